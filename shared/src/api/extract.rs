@@ -1,0 +1,93 @@
+//! Extractors whose refusals have the API's own error form.
+
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use bytes::Bytes;
+use http::StatusCode;
+use http::request::Parts;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use crate::error::{Code, Error, Result};
+use crate::money::{Money, parse_currency, parse_json_decimal};
+use crate::store::PageRequest;
+use crate::text::{check_name, excerpt, parse_json};
+
+/// The JSON body. An empty one is `{}`.
+pub struct Body<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        let bytes = Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => Code::TooLarge.because("the body is larger than 64 KiB"),
+            _ => Code::InvalidRequest.because(rejection.body_text()),
+        })?;
+        parse_json(if bytes.is_empty() { b"{}" } else { &bytes }, Code::InvalidRequest).map(Self)
+    }
+}
+
+/// The query string.
+pub struct Params<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let query = Query::try_from_uri(&parts.uri)
+            .map_err(|rejection| Code::InvalidRequest.because(excerpt(&rejection.body_text())))?;
+        Ok(Self(query.0))
+    }
+}
+
+/// The `{id}` in the path.
+pub struct Id(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Id {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let id = Path::<String>::from_request_parts(parts, state).await.map(|Path(id)| id).unwrap_or_default();
+        check_name("the id in the path", &id).map_err(|error| Code::NotFound.because(error.to_string()))?;
+        Ok(Self(id))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for PageRequest {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Paging {
+            limit: Option<usize>,
+            cursor: Option<String>,
+        }
+        let Params(Paging { limit, cursor }) = Params::from_request_parts(parts, state).await?;
+        Self::new(limit, cursor.filter(|cursor| !cursor.is_empty()))
+    }
+}
+
+pub fn money(amount: &RawValue, currency: &str) -> Result<Money> {
+    Money::payable(parse_json_decimal(amount)?, parse_currency(currency)?)
+}
+
+/// Why a person does something, for the record.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Reason(pub String);
+
+impl TryFrom<String> for Reason {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        crate::text::check_text("it", &text, 500).map(|()| Self(text))
+    }
+}
+
+/// A body that holds a reason and nothing else.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Why {
+    pub reason: Reason,
+}

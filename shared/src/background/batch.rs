@@ -1,0 +1,74 @@
+//! Runs an SQS batch so that no record's fate depends on another's.
+
+use std::time::Duration;
+
+use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
+use futures_util::future::join_all;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::Stack;
+use crate::dead_letters::{self, Failed};
+use crate::error::{Code, Error, OrTransient, Result};
+use crate::platform::queue::{MAX_DELAY, Queue, Received};
+use crate::store::check_format;
+use crate::text::parse_json;
+
+/// Handles every record at once, each within `limit`, which must be short of the function's timeout.
+/// A refusal becomes a dead letter. A transient fault fails its own record, which comes back after a growing wait.
+pub async fn run(
+    stack: &Stack,
+    queue: Queue,
+    event: SqsEvent,
+    limit: Duration,
+    handler: &impl Handler,
+) -> SqsBatchResponse {
+    let records = event.records.into_iter().map(received).map(|record| async move {
+        let settled = tokio::time::timeout(limit, settle(stack, queue, &record, handler)).await;
+        let error = settled.or_transient("handling a message").flatten().err()?;
+        stack.host.warn(&record.id, &error);
+        let wait = stack.host.jitter(Duration::from_secs(1 << record.receives.min(10)).min(MAX_DELAY));
+        if let Err(error) = stack.queues.hide(queue, &record.receipt, wait).await {
+            stack.host.warn(&record.id, &error);
+        }
+        Some(record.id)
+    });
+    let mut response = SqsBatchResponse::default();
+    join_all(records).await.into_iter().flatten().for_each(|id| response.add_failure(id));
+    response
+}
+
+pub trait Handler: Sync {
+    fn handle(&self, record: &Received) -> impl Future<Output = Result<()>> + Send;
+}
+
+async fn settle(stack: &Stack, queue: Queue, record: &Received, handler: &impl Handler) -> Result<()> {
+    match handler.handle(record).await {
+        Err(refusal @ Error::Refused { .. }) => dead_letters::keep(stack, Failed::of(queue, record), &refusal).await,
+        handled => handled,
+    }
+}
+
+fn received(mut message: SqsMessage) -> Received {
+    Received {
+        id: message.message_id.unwrap_or_default(),
+        receipt: message.receipt_handle.unwrap_or_default(),
+        body: message.body.unwrap_or_default(),
+        receives: message.attributes.get("ApproximateReceiveCount").and_then(|count| count.parse().ok()).unwrap_or(1),
+        group: message.attributes.remove("MessageGroupId"),
+    }
+}
+
+/// Reads one of our own messages, which has a format version `v`.
+pub fn parse<T: DeserializeOwned>(body: &str, version: impl Fn(&T) -> u32) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        v: u32,
+    }
+    let message = parse_json(body.as_bytes(), Code::MalformedMessage);
+    match &message {
+        Ok(message) => check_format(version(message))?,
+        Err(_) => check_format(serde_json::from_str(body).map_or(0, |Versioned { v }| v))?,
+    }
+    message
+}

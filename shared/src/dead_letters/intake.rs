@@ -1,0 +1,123 @@
+//! How messages become dead letters.
+
+use futures_util::future::join_all;
+use jiff::SignedDuration;
+use serde_json::Value;
+
+use super::{About, Happening, Letter, State, key};
+use crate::error::{Code, Error, Result};
+use crate::events::decision::{AuditLine, Decision};
+use crate::platform::queue::{Queue, Received};
+use crate::store::{Condition, Contention, Write};
+use crate::text::{derived_id, excerpt, label};
+use crate::{Stack, metrics};
+
+const COLLECT_FOR: SignedDuration = SignedDuration::from_secs(20);
+
+pub struct Failed<'a> {
+    pub queue: Queue,
+    pub record: &'a Received,
+    /// What a redrive sends: the record's body, or the one event of it that failed.
+    pub message: String,
+    pub source_hash: Option<String>,
+    pub event_id: Option<String>,
+}
+
+impl<'a> Failed<'a> {
+    pub fn of(queue: Queue, record: &'a Received) -> Self {
+        Self { queue, record, message: record.body.clone(), source_hash: None, event_id: None }
+    }
+}
+
+/// Where our messages of any kind keep a field: an envelope or pointer at the top, an output event under `data`.
+fn field(message: &Value, name: &str) -> Option<String> {
+    message.get(name).or(message["data"].get(name))?.as_str().map(excerpt)
+}
+
+/// Moves the blob that a message refers to where it will not expire.
+async fn pin_blob(stack: &Stack, message: String, json: &Value) -> Result<String> {
+    let Some(key) = field(json, "body_ref").or(field(json, "payload_ref")) else { return Ok(message) };
+    match stack.blobs.load(&key).await {
+        Ok(bytes) => Ok(message.replace(&key, &stack.blobs.keep(bytes, None).await?)),
+        Err(Error::Refused { .. }) => Ok(message),
+        Err(error) => Err(error),
+    }
+}
+
+/// Stores the letter and writes its audit line.
+pub async fn keep(stack: &Stack, failed: Failed<'_>, cause: &Error) -> Result<()> {
+    let json: Value = serde_json::from_str(&failed.message).unwrap_or_default();
+    let message = pin_blob(stack, failed.message, &json).await?;
+    let id = derived_id("dl", &[&label(&failed.queue), &message]);
+    let source = field(&json, "source");
+    let owner = source.as_ref().and_then(|name| stack.settings.sources.get(name)).map(|source| source.client().into());
+    let about = About {
+        client: field(&json, "client").or(owner),
+        source,
+        trace_id: field(&json, "trace_id"),
+        source_hash: failed.source_hash.or(field(&json, "source_hash")),
+        event_id: failed.event_id.or(field(&json, "event_id")),
+    };
+    let mut contention = Contention::new(&stack.host);
+    loop {
+        let now = stack.host.now();
+        let mut letter = stack.store.get_doc(&key(&id)).await?.unwrap_or_else(|| Letter {
+            id: id.clone(),
+            state: State::Open,
+            reason: cause.code(),
+            detail: String::new(),
+            attempts: 0,
+            queue: failed.queue,
+            message_id: failed.record.id.clone(),
+            group: failed.record.group.clone(),
+            about: about.clone(),
+            created_at: now,
+            history: Vec::new(),
+            version: 0,
+        });
+        let unchanged = Condition::Version(letter.version);
+        (letter.reason, letter.detail) = (cause.code(), cause.to_string());
+        letter.attempts = letter.attempts.saturating_add(failed.record.receives);
+        letter.record(Happening { at: now, state: State::Open, reason: label(&cause.code()), actor: None });
+        let item = letter.item(now).with_body(&*stack.blobs, message.clone().into(), None).await?;
+        if stack.store.write(&[Write::Put(item, unchanged)]).await?.is_written() {
+            break;
+        }
+        contention.wait().await?;
+    }
+    let decision = if cause.code() == Code::Conflict { Decision::Conflict } else { Decision::DeadLettered };
+    let line = AuditLine {
+        source: about.source.as_deref(),
+        source_hash: about.source_hash.as_deref(),
+        dead_letter: Some(&id),
+        reason: Some(label(&cause.code())),
+        ..AuditLine::new(about.trace_id.as_deref(), decision)
+    };
+    // The detail can quote the body, so it stays in the letter.
+    line.write(&stack.host);
+    metrics::count(stack, metrics::DEAD_LETTERS, 1);
+    Ok(())
+}
+
+/// Moves what SQS has given up on into the table, where it can be searched and does not expire.
+pub async fn collect(stack: &Stack) -> Result<usize> {
+    join_all(Queue::ALL.map(|queue| collect_from(stack, queue))).await.into_iter().sum()
+}
+
+async fn collect_from(stack: &Stack, queue: Queue) -> Result<usize> {
+    let (deadline, mut collected) = (stack.host.now() + COLLECT_FOR, 0);
+    let cause = Code::RetriesExhausted.because("every attempt failed; the logs have the cause under its message_id");
+    while stack.host.now() < deadline {
+        let records = stack.queues.receive_dead(queue).await?;
+        if records.is_empty() {
+            break;
+        }
+        let moves = records.iter().map(|record| async {
+            keep(stack, Failed::of(queue, record), &cause).await?;
+            stack.queues.delete_dead(queue, &record.receipt).await
+        });
+        join_all(moves.collect::<Vec<_>>()).await.into_iter().collect::<Result<()>>()?;
+        collected += records.len();
+    }
+    Ok(collected)
+}

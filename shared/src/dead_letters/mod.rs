@@ -1,0 +1,141 @@
+//! A *dead letter* is a message that could not be handled, kept whole in the table until a person deals with it.
+//!
+//! A letter's id comes from its message, so one that fails again after a redrive returns with its history.
+
+mod actions;
+mod intake;
+
+use std::time::Duration;
+
+pub use actions::{Redrive, Redriven, apply_as_new, discard, redrive};
+pub use intake::{Failed, collect, keep};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Stack;
+use crate::error::{Code, Result};
+use crate::keys::Actor;
+use crate::platform::blobs::DAY;
+use crate::platform::queue::Queue;
+use crate::store::{Index, Item, Key, Listing, Page, PageRequest};
+use crate::text::label;
+
+const CLOSED_LIFE: Duration = Duration::from_secs(400 * DAY.as_secs());
+const MAX_HISTORY: usize = 50;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Open,
+    Redriven,
+    Discarded,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Letter {
+    pub id: String,
+    pub state: State,
+    pub reason: Code,
+    pub detail: String,
+    /// How many times its message has been received, over all redrives.
+    pub attempts: u32,
+    pub queue: Queue,
+    /// The queue's id for the message when it first failed.
+    pub message_id: String,
+    pub group: Option<String>,
+    #[serde(flatten)]
+    pub about: About,
+    pub created_at: Timestamp,
+    pub history: Vec<Happening>,
+    pub version: u64,
+}
+
+/// What is known of where a message came from.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct About {
+    pub client: Option<String>,
+    pub source: Option<String>,
+    pub trace_id: Option<String>,
+    pub source_hash: Option<String>,
+    pub event_id: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Happening {
+    pub at: Timestamp,
+    pub state: State,
+    pub reason: String,
+    pub actor: Option<Actor>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Filter {
+    #[serde(default)]
+    pub state: State,
+    pub reason: Option<Code>,
+    pub source: Option<String>,
+    pub queue: Option<Queue>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+fn key(id: &str) -> Key {
+    Key::new(format!("letter#{id}"), "letter")
+}
+
+fn partition(client: Option<&str>, state: State) -> String {
+    format!("letters#{}#{}", client.unwrap_or_default(), label(&state))
+}
+
+impl Letter {
+    fn record(&mut self, happening: Happening) {
+        if self.history.len() == MAX_HISTORY {
+            // The first failure is the one worth keeping.
+            self.history.remove(1);
+        }
+        (self.state, self.version) = (happening.state, self.version + 1);
+        self.history.push(happening);
+    }
+
+    /// The item, still without its body.
+    fn item(&self, now: Timestamp) -> Item {
+        let item = Item::new(&key(&self.id), self)
+            .versioned(self.version)
+            .expiring((self.state != State::Open).then(|| now + CLOSED_LIFE))
+            .listed(Index::All, partition(None, self.state), self.created_at, &self.id);
+        match self.about.client.as_deref() {
+            Some(client) => item.listed(Index::Client, partition(Some(client), self.state), self.created_at, &self.id),
+            None => item,
+        }
+    }
+}
+
+impl Filter {
+    fn listing(&self, client: Option<&str>) -> Listing {
+        let index = if client.is_some() { Index::Client } else { Index::All };
+        Listing::new(index, vec![partition(client, self.state)]).during(self.since, self.until)
+    }
+
+    fn passes(&self, letter: &Letter) -> bool {
+        self.reason.is_none_or(|reason| reason == letter.reason)
+            && self.queue.is_none_or(|queue| queue == letter.queue)
+            && (self.source.is_none() || self.source == letter.about.source)
+    }
+}
+
+pub async fn list(stack: &Stack, client: Option<&str>, filter: &Filter, page: &PageRequest) -> Result<Page<Letter>> {
+    let letters: Page<Letter> = stack.store.list_docs(&filter.listing(client), page).await?;
+    Ok(letters.filter_map(|letter| filter.passes(&letter).then_some(letter)))
+}
+
+/// The letter, and the item that holds its message.
+pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<(Letter, Item)> {
+    let missing = || Code::NotFound.because(format!("there is no dead letter {id}"));
+    let item = stack.store.get(&key(id)).await?.ok_or_else(missing)?;
+    let letter: Letter = item.doc()?;
+    if client.is_some() && client != letter.about.client.as_deref() {
+        return Err(missing());
+    }
+    Ok((letter, item))
+}

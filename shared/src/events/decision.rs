@@ -1,0 +1,103 @@
+//! What was decided about one delivery, and the audit line that records it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Event;
+use crate::Error;
+use crate::platform::host::Host;
+use crate::store::{Item, Key};
+use crate::text::{label, sortable};
+use crate::webhooks::envelope::Origin;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Decision {
+    New,
+    Duplicate,
+    Conflict,
+    Held,
+    Released,
+    OutOfOrderFlushed,
+    Late,
+    DeadLettered,
+    Rejected,
+}
+
+#[derive(Serialize)]
+pub struct AuditLine<'a> {
+    pub trace_id: Option<&'a str>,
+    pub source: Option<&'a str>,
+    pub source_hash: Option<&'a str>,
+    pub match_decision: Decision,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    /// The reference of the secret that matched. A rotation is over when the old one no longer appears.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dead_letter: Option<&'a str>,
+    /// Our own queue delivered this again; the decision was made before.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub redelivery: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shadow: bool,
+}
+
+impl<'a> AuditLine<'a> {
+    pub fn new(trace_id: Option<&'a str>, match_decision: Decision) -> Self {
+        Self {
+            trace_id,
+            source: None,
+            source_hash: None,
+            match_decision,
+            reason: None,
+            detail: None,
+            secret: None,
+            dead_letter: None,
+            redelivery: false,
+            shadow: false,
+        }
+    }
+
+    pub fn about(event: &'a Event, decision: Decision) -> Self {
+        Self {
+            source: Some(&event.source),
+            source_hash: Some(&event.source_hash),
+            secret: event.secret.as_deref(),
+            shadow: event.shadow,
+            ..Self::new(Some(&event.trace_id), decision)
+        }
+    }
+
+    pub fn because(self, error: &Error) -> Self {
+        Self { reason: Some(label(&error.code())), detail: Some(error.to_string()), ..self }
+    }
+
+    pub fn write(self, host: &Host) {
+        host.log("decision", self);
+    }
+}
+
+/// A decision as it is kept beside the claim. The first one is the claim itself.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Decided {
+    pub trace_id: String,
+    pub match_decision: Decision,
+    pub at: Timestamp,
+    pub origin: Origin,
+}
+
+impl Decided {
+    pub fn on(delivery: &Event, match_decision: Decision, at: Timestamp) -> Self {
+        Self { trace_id: delivery.trace_id.clone(), match_decision, at, origin: delivery.origin }
+    }
+
+    /// Deciding the same about one delivery again writes the same item.
+    pub fn item(&self, delivery: &Event, expires_at: Option<Timestamp>) -> Item {
+        let sk = format!("decision#{}#{}#{}", sortable(self.at), self.trace_id, delivery.place);
+        Item::new(&Key::new(delivery.key().pk, sk), self).expiring(expires_at)
+    }
+}

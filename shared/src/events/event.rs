@@ -1,0 +1,167 @@
+//! An event as it is stored and as it is handed on.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::decision::Decision;
+use super::shadow::Projection;
+use crate::Result;
+use crate::output::{Outbound, WEBHOOK_RECEIVED};
+use crate::platform::blobs::{Blobs, IN_TRANSIT};
+use crate::settings::Source;
+use crate::store::{Condition, Index, Item, Key, Write, shard};
+use crate::text::digest;
+use crate::webhooks::envelope::{Envelope, Headers, Origin};
+use crate::webhooks::layout::bank_feed::Entry;
+use crate::webhooks::layout::{Reading, Sequence};
+
+/// Escaping can double a payload, and it must still fit SQS's 1 MiB.
+const MAX_INLINE_PAYLOAD_BYTES: usize = 500 << 10;
+const CLAIMED_UNTIL: &str = "claimed_until";
+
+pub fn source_hash(source: &str, identity: &[String]) -> String {
+    digest(&[source].into_iter().chain(identity.iter().map(String::as_str)).collect::<Vec<_>>())
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Event {
+    pub source_hash: String,
+    pub source: String,
+    pub client: String,
+    pub event_id: String,
+    pub r#type: String,
+    pub entry: Option<Entry>,
+    pub fingerprint: String,
+    /// With `place`, which delivery made the claim.
+    pub trace_id: String,
+    pub place: usize,
+    pub received_at: Timestamp,
+    pub origin: Origin,
+    pub secret: Option<String>,
+    pub headers: Headers,
+    pub match_decision: Decision,
+    /// `None` for an event that is kept for good.
+    pub expires_at: Option<Timestamp>,
+    /// Set when the event is handed on in order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sequence: Option<Sequence>,
+    /// The payout that this event is evidence for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub payout_id: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shadow: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub projected: Option<Projection>,
+}
+
+impl Event {
+    pub(super) fn new(source: &Source, envelope: &Envelope, place: usize, reading: &Reading, now: Timestamp) -> Self {
+        let mut identity = reading.identity.clone();
+        let event_id = reading.event_id();
+        if envelope.as_new {
+            identity.push(reading.fingerprint.clone());
+        }
+        let source_hash = source_hash(&source.name, &identity);
+        Self {
+            entry: reading.entry.clone().map(|entry| Entry { source_hash: source_hash.clone(), ..entry }),
+            source_hash,
+            source: source.name.clone(),
+            client: source.client().into(),
+            event_id,
+            r#type: reading.kind.clone(),
+            fingerprint: reading.fingerprint.clone(),
+            trace_id: envelope.trace_id.clone(),
+            place,
+            received_at: envelope.received_at,
+            origin: envelope.origin,
+            secret: envelope.secret.clone(),
+            headers: envelope.headers.clone(),
+            match_decision: Decision::New,
+            expires_at: Some(now + source.retention()),
+            sequence: reading.sequence.clone().filter(|_| source.window().is_some()),
+            payout_id: None,
+            shadow: envelope.shadow,
+            projected: None,
+        }
+    }
+
+    /// Shadow claims have keys of their own, so they never stand in the way of live events.
+    pub(super) fn key_of(source_hash: &str, shadow: bool) -> Key {
+        Key::new(format!("{}#{source_hash}", if shadow { "shadow" } else { "event" }), "claim")
+    }
+
+    pub(super) fn key(&self) -> Key {
+        Self::key_of(&self.source_hash, self.shadow)
+    }
+
+    pub(super) fn list_name(source: &str, shadow: bool) -> String {
+        format!("{}#{source}", if shadow { "shadows" } else { "events" })
+    }
+
+    pub(super) fn is_same_delivery(&self, other: &Self) -> bool {
+        self.trace_id == other.trace_id && self.place == other.place
+    }
+
+    pub(super) async fn claim(
+        &self,
+        blobs: &dyn Blobs,
+        source: &Source,
+        body: &Bytes,
+        now: Timestamp,
+    ) -> Result<Write> {
+        let claimed_until = self.expires_at.map_or(Timestamp::MAX, |_| now + source.dedup());
+        let list = shard(&Self::list_name(&self.source, self.shadow), &self.source_hash);
+        let item = Item::new(&self.key(), self)
+            .with_number(CLAIMED_UNTIL, claimed_until.as_second())
+            .expiring(self.expires_at)
+            .listed(Index::All, list, self.received_at, &self.source_hash)
+            .with_body(blobs, body.clone(), self.expires_at.map(|_| source.retention()))
+            .await?;
+        Ok(Write::Put(item, Condition::Lapsed(CLAIMED_UNTIL, now)))
+    }
+
+    /// Whether the claim in `item` will outlast a slow trip through the queue.
+    pub(super) fn is_claimed_for_a_while(item: &Item, now: Timestamp) -> Result<bool> {
+        Ok(item.number(CLAIMED_UNTIL)? > (now.as_second() + 1800).into())
+    }
+
+    /// The `webhook.received` event. Its id is the `source_hash`, so it is the same however often it is sent.
+    pub(super) async fn outbound(&self, blobs: &dyn Blobs, body: &Bytes) -> Result<Outbound> {
+        #[derive(Serialize)]
+        struct Data<'a> {
+            source_hash: &'a str,
+            source: &'a str,
+            event_id: &'a str,
+            r#type: &'a str,
+            entry: &'a Option<Entry>,
+            trace_id: &'a str,
+            match_decision: Decision,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            sequence: &'a Option<Sequence>,
+            payload: Option<&'a RawValue>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            payload_base64: Option<String>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            payload_ref: Option<String>,
+        }
+        let inline = body.len() <= MAX_INLINE_PAYLOAD_BYTES;
+        let payload = inline.then(|| serde_json::from_slice(body).ok()).flatten();
+        let data = Data {
+            source_hash: &self.source_hash,
+            source: &self.source,
+            event_id: &self.event_id,
+            r#type: &self.r#type,
+            entry: &self.entry,
+            trace_id: &self.trace_id,
+            match_decision: self.match_decision,
+            sequence: &self.sequence,
+            payload,
+            payload_base64: (inline && payload.is_none()).then(|| BASE64_STANDARD.encode(body)),
+            payload_ref: if inline { None } else { Some(blobs.keep(body.clone(), IN_TRANSIT).await?) },
+        };
+        Ok(Outbound::new(&self.source_hash, WEBHOOK_RECEIVED, self.received_at, &self.client, data))
+    }
+}

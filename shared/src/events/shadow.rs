@@ -1,0 +1,106 @@
+//! Shadow mode: what events would have done, how that compares with what is, and the duplicate drill.
+
+use serde::{Deserialize, Serialize};
+
+use super::Event;
+use super::query::{self, Filter};
+use crate::Stack;
+use crate::error::{Code, Result};
+use crate::ledger::Movement;
+use crate::output::WEBHOOK_RECEIVED;
+use crate::payouts::commit::Prepared;
+use crate::payouts::{self, Funds, Payout, State};
+use crate::store::{Page, PageRequest};
+use crate::text::label;
+use crate::webhooks::envelope::{Envelope, Origin};
+use crate::webhooks::layout::Identity;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Projection {
+    /// The types of the events that would have been handed on.
+    pub publishes: Vec<String>,
+    pub payout: Option<ProjectedPayout>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProjectedPayout {
+    pub id: String,
+    pub state: State,
+    pub funds: Funds,
+    pub why: String,
+    pub entries: Vec<Movement>,
+}
+
+impl Projection {
+    pub(super) fn new(stack: &Stack, prepared: Option<&Prepared>) -> Self {
+        let announced = prepared.and_then(|prepared| Some(prepared.announcement.as_ref()?.kind.clone()));
+        let mut publishes: Vec<_> = [WEBHOOK_RECEIVED.to_owned()].into_iter().chain(announced).collect();
+        publishes.retain(|kind| stack.settings.output.events.passes(kind));
+        let payout = prepared.map(|Prepared { payout, why, movements, .. }| ProjectedPayout {
+            id: payout.id.clone(),
+            state: payout.state,
+            funds: payout.funds,
+            why: why.clone(),
+            entries: movements.clone(),
+        });
+        Self { publishes, payout }
+    }
+}
+
+/// A shadow event beside the state that it would have changed.
+#[derive(Debug, Serialize)]
+pub struct Compared {
+    #[serde(flatten)]
+    pub event: Event,
+    pub differences: Vec<String>,
+}
+
+/// Compares one page of shadow events with the payouts that they speak of.
+pub async fn compare(
+    stack: &Stack,
+    client: Option<&str>,
+    filter: Filter,
+    page: &PageRequest,
+) -> Result<Page<Compared>> {
+    let events = query::list(stack, client, &Filter { shadow: Some(true), ..filter }, page).await?;
+    let projected = |event: &Event| event.projected.as_ref()?.payout.clone();
+    let keys: Vec<_> = events.data.iter().filter_map(projected).map(|payout| Payout::key_of(&payout.id)).collect();
+    let actual =
+        stack.store.get_many(&keys).await?.iter().map(|item| item.doc()).collect::<Result<Vec<payouts::Payout>>>()?;
+    Ok(events.filter_map(|event| {
+        let pair =
+            projected(&event).and_then(|would| Some((actual.iter().find(|payout| payout.id == would.id)?, would)));
+        let differences = pair.and_then(|(actual, would)| difference(&would, actual)).into_iter().collect();
+        Some(Compared { event, differences })
+    }))
+}
+
+/// A payout that has since moved further along its life is no difference.
+fn difference(would: &ProjectedPayout, actual: &Payout) -> Option<String> {
+    let agrees = match would.state {
+        State::Created | State::Submitted | State::Pending => true,
+        State::Succeeded => matches!(actual.state, State::Succeeded | State::Reversed),
+        state => state == actual.state,
+    };
+    (!agrees).then(|| format!("payout {} would be {} and is {}", actual.id, label(&would.state), label(&actual.state)))
+}
+
+/// Queues a copy of a stored event as if its provider had sent it again. Returns the copy's trace id.
+pub async fn inject_duplicate(stack: &Stack, client: Option<&str>, source_hash: &str) -> Result<String> {
+    let (event, item) = query::get(stack, client, source_hash, None).await?;
+    let source = stack.settings.source(&event.source)?;
+    let refuse = |why: &str| Err(Code::InvalidState.because(format!("a copy would be applied again: {why}")));
+    if matches!(source.provider.layout.identity, Identity::Delivery) {
+        return refuse("this provider's events have no identity");
+    }
+    if !Event::is_claimed_for_a_while(&item, stack.host.now())? {
+        return refuse("the event's claim has lapsed or soon will; choose a newer event");
+    }
+    let mut envelope = Envelope::new(&stack.host, source, Origin::Drill);
+    let body = item.body(&*stack.blobs).await?;
+    (envelope.shadow, envelope.place, envelope.headers) = (event.shadow, Some(0), event.headers);
+    let identity = source.provider.layout.read(source, &envelope, &body)?.identity;
+    envelope.as_new = super::source_hash(&source.name, &identity) != event.source_hash;
+    let trace_id = envelope.trace_id.clone();
+    envelope.send(stack, body).await.map(|()| trace_id)
+}

@@ -1,0 +1,46 @@
+//! `Idempotency-Key`. The record of a call is written in the call's own transaction and never expires.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::error::{Code, Result};
+use crate::store::{Condition, Item, Key, Store, Write};
+use crate::text::{self, check_text, digest};
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    request: String,
+    result: Value,
+}
+
+pub struct Idempotent {
+    pub key: String,
+    record: Key,
+    request: String,
+}
+
+impl Idempotent {
+    /// `request` is the call in normal form, so that `10.5` and `10.50` are one request.
+    pub fn new(client: &str, operation: &str, key: &str, request: &impl Serialize) -> Result<Self> {
+        check_text("Idempotency-Key", key, 255)?;
+        let record = Key::new(format!("idempotency#{}", digest(&[client, operation, key])), "call");
+        Ok(Self { key: key.into(), record, request: digest(&[&text::json(request)]) })
+    }
+
+    /// The result of the first call with this key, if there was one.
+    pub async fn first_result(&self, store: &Store) -> Result<Option<Value>> {
+        match store.get_doc::<Record>(&self.record).await? {
+            Some(record) if record.request != self.request => Err(conflict()),
+            record => Ok(record.map(|record| record.result)),
+        }
+    }
+
+    pub fn record(&self, result: &Value) -> Write {
+        let record = Record { request: self.request.clone(), result: result.clone() };
+        Write::Put(Item::new(&self.record, &record), Condition::Absent)
+    }
+}
+
+pub fn conflict() -> crate::Error {
+    Code::IdempotencyConflict.because("this Idempotency-Key was used with another body; send that body, or a new key")
+}

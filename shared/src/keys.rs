@@ -1,0 +1,145 @@
+//! API keys and the role table. A key is random, so a plain digest is enough to store it by.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use subtle::ConstantTimeEq;
+
+use crate::error::{Code, Result};
+use crate::platform::host::Host;
+use crate::platform::secrets::{ExposeSecret, Secret};
+use crate::store::{Index, Item, Key, Listing, Page, PageRequest, Store};
+use crate::text::{check_name, check_text, derived_id, sha256};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Client,
+    Auditor,
+    Operator,
+    Admin,
+}
+
+/// What a route needs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// Read things that belong to a client.
+    Read,
+    /// Read things that span clients.
+    Audit,
+    Pay,
+    Operate,
+    ManageKeys,
+}
+
+impl Role {
+    pub fn may(self, access: Access) -> bool {
+        use Role::*;
+        match access {
+            Access::Read => true,
+            Access::Audit => matches!(self, Auditor | Operator | Admin),
+            Access::Pay => matches!(self, Client | Operator | Admin),
+            Access::Operate => matches!(self, Operator | Admin),
+            Access::ManageKeys => matches!(self, Admin),
+        }
+    }
+}
+
+/// Who did something, as the records keep it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Actor {
+    pub id: String,
+    pub name: String,
+    /// The key that made this one, the key that made that, and so on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub made_by: Vec<String>,
+}
+
+impl Actor {
+    /// Whether one person may well hold both keys.
+    pub fn is_related_to(&self, other: &Self) -> bool {
+        self.id == other.id || self.made_by.contains(&other.id) || other.made_by.contains(&self.id)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ApiKey {
+    #[serde(flatten)]
+    pub actor: Actor,
+    pub client: String,
+    pub role: Role,
+    pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
+    pub revoked_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewKey {
+    pub client: String,
+    pub role: Role,
+    pub name: String,
+    pub expires_at: Option<Timestamp>,
+}
+
+fn item_key(id: &str) -> Key {
+    Key::new(format!("key#{id}"), "key")
+}
+
+async fn save(store: &Store, key: &ApiKey, digest: &str) -> Result<()> {
+    let item = Item::new(&item_key(&key.actor.id), key).with_text("digest", digest.into());
+    store.put(item.listed(Index::All, "keys".into(), key.created_at, &key.actor.id)).await
+}
+
+pub fn generate(host: &Host) -> Secret {
+    format!("shk_{}{}", host.random_id(), host.random_id()).into()
+}
+
+pub async fn register(
+    store: &Store,
+    host: &Host,
+    secret: &Secret,
+    new: NewKey,
+    maker: Option<&Actor>,
+) -> Result<ApiKey> {
+    check_name("client", &new.client)?;
+    check_text("name", &new.name, 100)?;
+    if new.expires_at.is_some_and(|at| at <= host.now()) {
+        return Err(Code::InvalidRequest.because("expires_at must be in the future"));
+    }
+    let digest = sha256(secret.expose_secret().as_bytes());
+    let made_by = maker.into_iter().flat_map(|maker| [&maker.id].into_iter().chain(&maker.made_by)).cloned().collect();
+    let key = ApiKey {
+        actor: Actor { id: derived_id("key", &[&digest]), name: new.name, made_by },
+        client: new.client,
+        role: new.role,
+        created_at: host.now(),
+        expires_at: new.expires_at,
+        revoked_at: None,
+    };
+    save(store, &key, &digest).await?;
+    Ok(key)
+}
+
+pub async fn authenticate(store: &Store, now: Timestamp, presented: &str) -> Result<ApiKey> {
+    let digest = sha256(presented.as_bytes());
+    let item = store.get(&item_key(&derived_id("key", &[&digest]))).await?;
+    let item = item.filter(|item| item.text("digest").unwrap_or_default().as_bytes().ct_eq(digest.as_bytes()).into());
+    let key: ApiKey = item.ok_or_else(|| Code::Unauthorized.because("this stack knows no such API key"))?.doc()?;
+    if key.revoked_at.is_some() || key.expires_at.is_some_and(|at| at <= now) {
+        return Err(Code::Unauthorized.because("this API key has expired or been revoked; ask an admin for a new one"));
+    }
+    Ok(key)
+}
+
+pub async fn list(store: &Store, page: &PageRequest) -> Result<Page<ApiKey>> {
+    store.list_docs(&Listing::new(Index::All, vec!["keys".into()]), page).await
+}
+
+pub async fn revoke(store: &Store, now: Timestamp, id: &str) -> Result<ApiKey> {
+    let item =
+        store.get(&item_key(id)).await?.ok_or_else(|| Code::NotFound.because(format!("there is no key {id}")))?;
+    let mut key: ApiKey = item.doc()?;
+    key.revoked_at.get_or_insert(now);
+    save(store, &key, item.text("digest").unwrap_or_default()).await?;
+    Ok(key)
+}

@@ -1,0 +1,155 @@
+//! Balances and statements.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Account, Book, Entry};
+use crate::error::{Code, Error, Result};
+use crate::money::{Currency, Decimal, at_scale};
+use crate::store::{Index, Item, Listing, Page, PageRequest, Range, Store};
+
+const READ_CHUNK: usize = 1000;
+
+/// The sum of some of an account's entries.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sums {
+    pub available: Decimal,
+    pub reserved: Decimal,
+    #[serde(skip_serializing_if = "is_zero", default)]
+    pub entries: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl Sums {
+    pub(super) fn of(balance: &Item) -> Result<Self> {
+        let entries = balance.number("entries")?.try_into().unwrap_or_default();
+        Ok(Self { available: balance.number("available")?, reserved: balance.number("reserved")?, entries })
+    }
+
+    pub(super) fn plus(self, entry: &Entry) -> Self {
+        Self {
+            available: self.available + entry.movement.change(Book::Available),
+            reserved: self.reserved + entry.movement.change(Book::Reserved),
+            entries: self.entries + 1,
+        }
+    }
+
+    fn shown(self, currency: Currency) -> Self {
+        Self { available: at_scale(self.available, currency), reserved: at_scale(self.reserved, currency), entries: 0 }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Balance {
+    #[serde(flatten)]
+    pub account: Account,
+    #[serde(flatten)]
+    pub sums: Sums,
+}
+
+impl Balance {
+    fn read(item: &Item) -> Result<Self> {
+        let account: Account = item.doc()?;
+        Ok(Self { sums: Sums::of(item)?.shown(account.currency), account })
+    }
+}
+
+pub async fn balances(store: &Store, client: &str, account: &str) -> Result<Vec<Balance>> {
+    let items = store.range(Range::prefixed(Account::partition_of(client, account), "balance#")).await?;
+    if items.is_empty() {
+        return Err(Code::NotFound.because(format!("client {client} has no account {account}; a deposit opens it")));
+    }
+    items.iter().map(Balance::read).collect()
+}
+
+pub async fn available(store: &Store, account: &Account) -> Result<Decimal> {
+    let sums = store.get(&account.balance_key()).await?.as_ref().map(Sums::of).transpose()?;
+    Ok(sums.unwrap_or_default().shown(account.currency).available)
+}
+
+/// The refusal for a debit that `account` cannot cover.
+pub async fn insufficient(store: &Store, account: &Account, needed: Decimal) -> Result<Error> {
+    let (available, currency) = (available(store, account).await?, account.currency.code());
+    let message = format!("account {} has {available} {currency} available, and this needs {needed}", account.account);
+    Ok(Code::InsufficientFunds.because(message))
+}
+
+pub(super) fn listing(client: Option<&str>) -> Listing {
+    let (index, partition) =
+        client.map_or((Index::All, "accounts".into()), |client| (Index::Client, format!("accounts#{client}")));
+    Listing::new(index, vec![partition]).oldest_first()
+}
+
+pub async fn list(store: &Store, client: Option<&str>, page: &PageRequest) -> Result<Page<Balance>> {
+    let Page { data, next_cursor } = store.list(&listing(client), page).await?;
+    Ok(Page { data: data.iter().map(Balance::read).collect::<Result<_>>()?, next_cursor })
+}
+
+/// How far a reading of an account's entries, oldest first, has come.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Progress {
+    after: Option<String>,
+    pub(super) sums: Sums,
+}
+
+impl Progress {
+    /// The next entries made before `until`.
+    pub(super) async fn read(
+        &self,
+        store: &Store,
+        account: &Account,
+        until: Option<Timestamp>,
+        limit: usize,
+    ) -> Result<Vec<Entry>> {
+        let last = account.entry_key(&until.map_or("~".into(), Entry::first_id_at)).sk;
+        let range = Range::between(account.partition(), account.entry_key("").sk, last).limit(limit);
+        store.range_docs(range.after(&account.entry_key(self.after.as_deref().unwrap_or_default()).sk)).await
+    }
+
+    pub(super) fn pass(&mut self, entry: &Entry) {
+        (self.after, self.sums) = (Some(entry.id.clone()), self.sums.plus(entry));
+    }
+
+    /// Passes a chunk of the entries made before `until`. True when none is left.
+    pub(super) async fn skip(&mut self, store: &Store, account: &Account, until: Option<Timestamp>) -> Result<bool> {
+        let entries = self.read(store, account, until, READ_CHUNK).await?;
+        entries.iter().for_each(|entry| self.pass(entry));
+        Ok(entries.len() < READ_CHUNK)
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct StatementLine {
+    #[serde(flatten)]
+    pub entry: Entry,
+    pub available_change: Decimal,
+    /// The balance after this entry.
+    pub balance: Sums,
+}
+
+/// One page of an account's entries from `since` up to `until`, oldest first, each with the balance after it.
+pub async fn statement(
+    store: &Store,
+    account: &Account,
+    since: Option<Timestamp>,
+    until: Option<Timestamp>,
+    page: &PageRequest,
+) -> Result<Page<StatementLine>> {
+    let mut progress: Progress = page.position()?.unwrap_or_default();
+    // The opening balance is the sum of all that came before. A long history takes several empty pages to pass.
+    if since.is_some() && !progress.skip(store, account, since).await? {
+        return Ok(Page { data: Vec::new(), next_cursor: Some(Page::cursor(&progress)) });
+    }
+    let mut entries = progress.read(store, account, until, page.limit + 1).await?;
+    let has_more = entries.len() > page.limit;
+    entries.truncate(page.limit);
+    let lines = entries.into_iter().map(|entry| {
+        progress.pass(&entry);
+        let available_change = at_scale(entry.movement.change(Book::Available), account.currency);
+        StatementLine { entry, available_change, balance: progress.sums.shown(account.currency) }
+    });
+    Ok(Page { data: lines.collect(), next_cursor: has_more.then(|| Page::cursor(&progress)) })
+}

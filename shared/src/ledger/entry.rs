@@ -1,0 +1,195 @@
+//! Entries, and the writes that post them.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::totals;
+use crate::keys::Actor;
+use crate::money::{Currency, Decimal, at_scale};
+use crate::store::{Condition, Index, Item, Key, Listing, Write, shard, shards};
+use crate::text::digest;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Book {
+    Funding,
+    Available,
+    Reserved,
+    ProviderClearing,
+    Fees,
+    /// What a customer owes because money left that their balance could not cover.
+    Receivable,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Side {
+    Debit,
+    Credit,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Leg {
+    pub book: Book,
+    pub side: Side,
+    pub amount: Decimal,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EntryKind {
+    Deposit,
+    Reserve,
+    Settle,
+    Release,
+    Reverse,
+    Fee,
+    FeeRefund,
+    PaidAfterRelease,
+    Correction,
+}
+
+/// What an entry does. It is built from transfers, so it always balances.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Movement {
+    pub kind: EntryKind,
+    pub legs: Vec<Leg>,
+}
+
+impl Movement {
+    /// Each transfer is a debit, a credit and an amount. Those of zero are left out.
+    pub fn new(kind: EntryKind, transfers: &[(Book, Book, Decimal)]) -> Self {
+        let mut legs = Vec::<Leg>::new();
+        for &(debit, credit, amount) in transfers.iter().filter(|(_, _, amount)| !amount.is_zero()) {
+            for (book, side) in [(debit, Side::Debit), (credit, Side::Credit)] {
+                match legs.iter_mut().find(|leg| (leg.book, leg.side) == (book, side)) {
+                    Some(leg) => leg.amount += amount,
+                    None => legs.push(Leg { book, side, amount }),
+                }
+            }
+        }
+        Self { kind, legs }
+    }
+
+    pub fn opposite(&self, kind: EntryKind) -> Self {
+        let flip = |leg: &Leg| Leg { side: if leg.side == Side::Debit { Side::Credit } else { Side::Debit }, ..*leg };
+        Self { kind, legs: self.legs.iter().map(flip).collect() }
+    }
+
+    /// Credits less debits in one book.
+    pub fn change(&self, book: Book) -> Decimal {
+        self.legs.iter().filter(|leg| leg.book == book).map(Leg::signed).sum()
+    }
+
+    pub fn is_balanced(&self) -> bool {
+        self.legs.iter().map(Leg::signed).sum::<Decimal>().is_zero()
+    }
+}
+
+impl Leg {
+    fn signed(&self) -> Decimal {
+        if self.side == Side::Credit { self.amount } else { -self.amount }
+    }
+}
+
+/// One currency of one customer account.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    pub client: String,
+    pub account: String,
+    pub currency: Currency,
+}
+
+impl Account {
+    pub(super) fn partition_of(client: &str, account: &str) -> String {
+        format!("account#{client}#{account}")
+    }
+
+    pub(super) fn partition(&self) -> String {
+        Self::partition_of(&self.client, &self.account)
+    }
+
+    pub(super) fn balance_key(&self) -> Key {
+        Key::new(self.partition(), format!("balance#{}", self.currency.code()))
+    }
+
+    pub fn entry_key(&self, id: &str) -> Key {
+        Key::new(self.partition(), format!("entry#{}#{id}", self.currency.code()))
+    }
+
+    pub(super) fn name(&self) -> String {
+        format!("{}/{}/{}", self.client, self.account, self.currency.code())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Ids sort by time.
+    pub id: String,
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub account: Account,
+    #[serde(flatten)]
+    pub movement: Movement,
+    pub payout_id: Option<String>,
+    /// The entry that this one corrects.
+    pub reverses: Option<String>,
+    pub reason: Option<String>,
+    pub actor: Option<Actor>,
+}
+
+impl Entry {
+    /// `origin` names the cause and `step` orders the entries of one cause, so that no two ids are alike.
+    pub fn new(account: &Account, mut movement: Movement, at: Timestamp, origin: &str, step: u64) -> Self {
+        movement.legs.iter_mut().for_each(|leg| leg.amount = at_scale(leg.amount, account.currency));
+        Self {
+            id: format!("{}{}{step:06x}", Self::first_id_at(at), &digest(&[origin])[..16]),
+            at,
+            account: account.clone(),
+            movement,
+            payout_id: None,
+            reverses: None,
+            reason: None,
+            actor: None,
+        }
+    }
+
+    /// Sorts before the id of every entry made at or after `at`.
+    pub(super) fn first_id_at(at: Timestamp) -> String {
+        format!("ent_{:012x}", at.as_millisecond().max(0))
+    }
+}
+
+pub fn all_entries() -> Listing {
+    Listing::new(Index::All, shards("entries")).oldest_first()
+}
+
+/// The position, among the writes of [`post`], of the one that fails for want of funds.
+pub const BALANCE: usize = 0;
+
+/// The writes that post `entries` to `account`. They join the transaction that has the cause.
+pub fn post(account: &Account, entries: &[Entry]) -> Vec<Write> {
+    if entries.is_empty() {
+        return Vec::new();
+    }
+    let change = |book| entries.iter().map(|entry| entry.movement.change(book)).sum::<Decimal>();
+    let available = change(Book::Available);
+    let covered =
+        if available < Decimal::ZERO { Condition::AtLeast("available", -available) } else { Condition::Always };
+    let balance = Item::new(&account.balance_key(), account)
+        .listed(Index::All, "accounts".into(), Timestamp::UNIX_EPOCH, &account.name())
+        .listed(Index::Client, format!("accounts#{}", account.client), Timestamp::UNIX_EPOCH, &account.name());
+    let amounts =
+        vec![("available", available), ("reserved", change(Book::Reserved)), ("entries", entries.len().into())];
+    let mut writes = vec![Write::Add(balance, amounts, covered)];
+    for entry in entries {
+        let item = Item::new(&account.entry_key(&entry.id), entry).listed(
+            Index::All,
+            shard("entries", &entry.id),
+            entry.at,
+            &entry.id,
+        );
+        writes.extend([Write::Put(item, Condition::Absent), totals::stage(entry)]);
+    }
+    writes
+}

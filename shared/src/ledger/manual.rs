@@ -1,0 +1,77 @@
+//! Entries that an operator posts: deposits and their corrections.
+
+use serde_json::{Value, json};
+
+use super::{Account, BALANCE, Book, Entry, EntryKind, Movement, accounts, post};
+use crate::Stack;
+use crate::error::{Code, Error, Result};
+use crate::idempotency::Idempotent;
+use crate::keys::Actor;
+use crate::money::Money;
+use crate::store::{Condition, Item, Key, Outcome, Write};
+
+pub async fn deposit(
+    stack: &Stack,
+    account: &Account,
+    money: Money,
+    actor: &Actor,
+    call: &Idempotent,
+) -> Result<Value> {
+    let movement = Movement::new(EntryKind::Deposit, &[(Book::Funding, Book::Available, money.amount)]);
+    let entry = Entry {
+        actor: Some(actor.clone()),
+        ..Entry::new(account, movement, stack.host.now(), &stack.host.random_id(), 0)
+    };
+    let mut result = json!(entry);
+    result["amount"] = json!(money.amount);
+    let mut writes = post(account, &[entry]);
+    writes.push(call.record(&result));
+    match stack.store.write(&writes).await? {
+        Outcome::Written => Ok(result),
+        Outcome::Blocked(_) => {
+            call.first_result(&stack.store).await?.ok_or_else(|| Error::transient("depositing", "try again"))
+        }
+    }
+}
+
+/// Undoes a deposit with an opposite entry, once. A payout's entries change by resolving the payout.
+pub async fn correct(
+    stack: &Stack,
+    client: &str,
+    name: &str,
+    entry_id: &str,
+    reason: &str,
+    actor: &Actor,
+    call: &Idempotent,
+) -> Result<Value> {
+    let balances = accounts::balances(&stack.store, client, name).await?;
+    let keys: Vec<_> = balances.iter().map(|balance| balance.account.entry_key(entry_id)).collect();
+    let wrong = stack.store.get_many(&keys).await?.pop();
+    let wrong: Entry =
+        wrong.ok_or_else(|| Code::NotFound.because(format!("account {name} has no entry {entry_id}")))?.doc()?;
+    if wrong.movement.kind != EntryKind::Deposit {
+        return Err(
+            Code::InvalidState.because("only a deposit can be corrected; to undo a payout's entry, resolve the payout")
+        );
+    }
+    let account = &wrong.account;
+    let entry = Entry {
+        reverses: Some(wrong.id.clone()),
+        reason: Some(reason.into()),
+        actor: Some(actor.clone()),
+        ..Entry::new(account, wrong.movement.opposite(EntryKind::Correction), stack.host.now(), &wrong.id, 0)
+    };
+    let result = json!(entry);
+    let corrected = Item::new(&Key::new(account.partition(), format!("corrected#{}", wrong.id)), &entry.id);
+    let mut writes = post(account, &[entry]);
+    let once = writes.len();
+    writes.extend([Write::Put(corrected, Condition::Absent), call.record(&result)]);
+    let Outcome::Blocked(blocked) = stack.store.write(&writes).await? else { return Ok(result) };
+    match call.first_result(&stack.store).await? {
+        Some(first) => Ok(first),
+        None if blocked.at(BALANCE) && !blocked.at(once) => {
+            Err(accounts::insufficient(&stack.store, account, wrong.movement.change(Book::Available)).await?)
+        }
+        None => Err(Code::InvalidState.because(format!("entry {entry_id} has already been corrected"))),
+    }
+}

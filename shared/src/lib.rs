@@ -1,0 +1,23 @@
+//! Every rule and adapter of settlehook, a folder to a subject. docs/architecture.md shows how they fit.
+
+pub mod api;
+pub mod background;
+pub mod dead_letters;
+pub mod error;
+pub mod events;
+pub mod idempotency;
+pub mod keys;
+pub mod ledger;
+pub mod metrics;
+pub mod money;
+pub mod output;
+pub mod payouts;
+pub mod platform;
+pub mod settings;
+mod stack;
+pub mod store;
+pub mod text;
+pub mod webhooks;
+
+pub use error::{Code, Error, Result};
+pub use stack::{Platform, Stack};

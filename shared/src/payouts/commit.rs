@@ -1,0 +1,228 @@
+//! Turns a transition into one transaction: the payout, its step in the timeline, its entries and its announcement.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::observation::{Channel, Finding};
+use super::rules::{self, Change, Context, Input};
+use super::{Funds, Payout, Resolution, State, providers, query};
+use crate::background::pointer::Pointer;
+use crate::error::Result;
+use crate::keys::Actor;
+use crate::ledger::{self, Entry, Movement};
+use crate::output::Outbound;
+use crate::settings::Polling;
+use crate::store::due::{Kind, Lane};
+use crate::store::{Condition, Contention, Index, Item, Key, Write};
+use crate::text::{derived_id, label, sha256};
+use crate::{Stack, metrics};
+
+/// One line of a payout's timeline. It is written once and never changed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Step {
+    pub version: u64,
+    pub at: Timestamp,
+    pub from: Option<State>,
+    pub state: State,
+    pub funds: Funds,
+    pub why: String,
+    pub entries: Vec<String>,
+    pub actor: Option<Actor>,
+    pub observation: Option<Observed>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Observed {
+    pub channel: Channel,
+    /// For a webhook, its event's `source_hash`.
+    pub id: Option<String>,
+    #[serde(flatten)]
+    pub finding: Option<Finding>,
+    pub resolution: Option<Resolution>,
+    /// SHA-256 of the raw payload, which is stored beside it.
+    pub digest: Option<String>,
+}
+
+/// A transition that is ready to be written.
+pub struct Prepared {
+    pub payout: Payout,
+    pub why: String,
+    pub movements: Vec<Movement>,
+    pub announcement: Option<Outbound>,
+    pub writes: Vec<Write>,
+}
+
+/// Positions in [`Prepared::writes`].
+pub(super) const PAYOUT: usize = 0;
+pub(super) const BALANCE: usize = 1 + ledger::BALANCE;
+
+pub(super) fn step_key(id: &str, version: u64) -> Key {
+    Key::new(Payout::key_of(id).pk, format!("step#{version:010}"))
+}
+
+fn seen_key(id: &str, observation: &str) -> Key {
+    Key::new(Payout::key_of(id).pk, format!("seen#{observation}"))
+}
+
+pub(super) fn polling(stack: &Stack, source: &str) -> Polling {
+    Polling::of(stack.settings.sources.get(source).and_then(|source| source.payouts.as_ref()))
+}
+
+/// Whether `input` is an observation that has been counted before.
+pub(super) async fn is_repeat(stack: &Stack, payout: &Payout, input: &Input) -> Result<bool> {
+    let Input::Observe(observation) = input else { return Ok(false) };
+    let Some(id) = &observation.id else { return Ok(false) };
+    Ok(stack.store.get(&seen_key(&payout.id, id)).await?.is_some())
+}
+
+pub(super) async fn prepare(stack: &Stack, before: &Payout, input: &Input) -> Result<Prepared> {
+    let now = stack.host.now();
+    let Change { mut payout, movements, why } = {
+        let (polling, timing) = (polling(stack, &before.terms.source), providers::of(before)?.timing());
+        rules::transition(
+            before,
+            input,
+            &Context { now, polling: &polling, timing, jitter: &|wait| stack.host.jitter(wait) },
+        )?
+    };
+    let (account, actor) = (payout.ledger_account(), actor_of(input));
+    let entries = movements.iter().zip(payout.entries.len() as u64..).map(|(movement, step)| Entry {
+        payout_id: Some(payout.id.clone()),
+        actor: actor.cloned(),
+        ..Entry::new(&account, movement.clone(), now, &payout.id, step)
+    });
+    let entries: Vec<_> = entries.collect();
+    payout.entries.extend(entries.iter().map(|entry| entry.id.clone()));
+
+    let mut writes = vec![Write::Put(item(&payout), Condition::Version(before.version))];
+    writes.extend(ledger::post(&account, &entries));
+    let from = (before.version > 0).then_some(before.state);
+    if !why.is_empty() {
+        let entries = entries.iter().map(|entry| entry.id.clone()).collect();
+        let Payout { version, state, funds, .. } = payout;
+        let step = Step {
+            version,
+            at: now,
+            from,
+            state,
+            funds,
+            why: why.clone(),
+            entries,
+            actor: actor.cloned(),
+            observation: observed(input),
+        };
+        let mut item = Item::new(&step_key(&payout.id, version), &step);
+        if let Input::Observe(observation) = input {
+            item = item.with_body(&*stack.blobs, observation.raw.clone(), None).await?;
+            let seen = observation.id.iter().map(|id| Item::new(&seen_key(&payout.id, id), &version));
+            writes.extend(seen.map(|item| Write::Put(item, Condition::Absent)));
+        }
+        writes.push(Write::Put(item, Condition::Absent));
+    }
+    if let Some(id) =
+        payout.provider_payout_id.as_ref().filter(|_| before.version > 0 && before.provider_payout_id.is_none())
+    {
+        writes
+            .push(Write::Put(Item::new(&query::provider_key(&payout.terms.source, id), &payout.id), Condition::Always));
+    }
+    let is_news = from != Some(payout.state) || payout.review != before.review;
+    let announcement = is_news.then(|| {
+        let id = derived_id("msg", &[&payout.id, &payout.version.to_string(), &now.to_string()]);
+        Outbound::new(&id, &format!("payout.{}", label(&payout.state)), now, &payout.client, payout.view())
+    });
+    writes.extend(announcement.iter().map(|event| event.stage(&payout.terms.source, now)));
+    Ok(Prepared {
+        payout,
+        why,
+        movements: entries.into_iter().map(|entry| entry.movement).collect(),
+        announcement,
+        writes,
+    })
+}
+
+fn item(payout: &Payout) -> Item {
+    let weight = payout.terms.money.amount.trunc().try_into().unwrap_or(u64::MAX);
+    Item::new(&Payout::key_of(&payout.id), payout)
+        .versioned(payout.version)
+        .due(&Lane::new(Kind::Payout, &payout.terms.source), payout.due_at, weight)
+        .listed(Index::All, query::partition(None, payout.state), payout.created_at, &payout.id)
+        .listed(Index::Client, query::partition(Some(&payout.client), payout.state), payout.created_at, &payout.id)
+}
+
+fn actor_of(input: &Input) -> Option<&Actor> {
+    match input {
+        Input::Open { by, .. } | Input::Cancel { by, .. } => Some(by),
+        Input::Resolve { approval: Some((approver, _)), .. } => Some(approver),
+        Input::Propose(resolution) | Input::Resolve { resolution, .. } => Some(&resolution.by),
+        Input::Lease { .. } | Input::Defer { .. } | Input::Observe(_) | Input::Duplicated { .. } => None,
+    }
+}
+
+fn observed(input: &Input) -> Option<Observed> {
+    match input {
+        Input::Observe(observation) => Some(Observed {
+            channel: observation.channel,
+            id: observation.id.clone(),
+            finding: Some(observation.finding.clone()),
+            resolution: None,
+            digest: (!observation.raw.is_empty()).then(|| sha256(&observation.raw)),
+        }),
+        Input::Resolve { resolution, .. } => Some(Observed {
+            channel: Channel::Operator,
+            id: None,
+            finding: None,
+            resolution: Some(resolution.clone()),
+            digest: None,
+        }),
+        _ => None,
+    }
+}
+
+impl Prepared {
+    /// What follows the write. It cannot fail the caller: whatever is left undone is due, and the sweep finds it.
+    pub async fn announce(self, stack: &Stack) -> Payout {
+        let Self { payout, announcement, .. } = self;
+        let Some(event) = announcement else { return payout };
+        let reason = payout.review.as_ref().map(|review| review.reason);
+        stack.host.log(
+            "payout",
+            json!({"payout_id": payout.id, "state": payout.state, "funds": payout.funds, "reason": reason}),
+        );
+        if payout.state == State::Review {
+            metrics::count(stack, metrics::REVIEWS_OPENED, 1);
+        }
+        if let Err(error) = event.publish_staged(stack).await {
+            stack.host.warn(&payout.id, &error);
+        }
+        payout
+    }
+
+    /// Also starts a check that is wanted at once. The worker does not, since that would be a send to its own queue.
+    pub async fn announce_and_wake(self, stack: &Stack) -> Payout {
+        let pointer = Pointer::new(Lane::new(Kind::Payout, &self.payout.terms.source), Payout::key_of(&self.payout.id));
+        let wanted = self.payout.due_at.filter(|_| self.payout.asked_at_version == self.payout.version);
+        let wake = async {
+            if let Some(at) = wanted {
+                pointer.wake_at(stack, at).await;
+            }
+        };
+        tokio::join!(self.announce(stack), wake).0
+    }
+}
+
+/// Applies `input` to the payout as it then is, however often others get in first.
+pub async fn apply(stack: &Stack, mut payout: Payout, input: &Input) -> Result<Payout> {
+    let mut contention = Contention::new(&stack.host);
+    loop {
+        let prepared = prepare(stack, &payout, input).await?;
+        if stack.store.write(&prepared.writes).await?.is_written() {
+            return Ok(prepared.announce(stack).await);
+        }
+        contention.wait().await?;
+        payout = query::get(stack, None, &payout.id).await?;
+        if is_repeat(stack, &payout, input).await? {
+            return Ok(payout);
+        }
+    }
+}

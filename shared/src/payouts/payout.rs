@@ -1,0 +1,283 @@
+//! A payout as it is stored.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::observation::Status;
+use super::providers::Call;
+use crate::keys::Actor;
+use crate::ledger::Account;
+use crate::money::{Decimal, Money, at_scale};
+use crate::store::Key;
+use crate::text::digest;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Created,
+    /// Sent at least once, with no word yet that the provider has it.
+    Submitted,
+    Pending,
+    Succeeded,
+    Failed,
+    Review,
+    Cancelled,
+    /// A success that came back.
+    Reversed,
+}
+
+impl State {
+    pub const ALL: [Self; 8] = {
+        use State::*;
+        [Created, Submitted, Pending, Succeeded, Failed, Review, Cancelled, Reversed]
+    };
+}
+
+/// Where the money is. It is kept apart from the state, so that `review` can be entered without moving it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Funds {
+    Reserved,
+    Settled,
+    Released,
+}
+
+/// In the provider's own terms.
+pub type Beneficiary = BTreeMap<String, String>;
+
+/// What the client asked for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    pub reference: String,
+    pub account: String,
+    pub source: String,
+    #[serde(flatten)]
+    pub money: Money,
+    pub beneficiary: Beneficiary,
+    pub rail: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Submission {
+    /// The exact request. `None` for a payout that was sent by something other than this record.
+    pub call: Option<Call>,
+    /// Whether it was sent with a live key, where the key tells.
+    pub live: Option<bool>,
+    pub first_at: Timestamp,
+    pub last_at: Timestamp,
+    pub attempts: u32,
+    /// Attempts that may have made a payout, for all that we know.
+    pub unanswered: u32,
+}
+
+impl Submission {
+    pub fn elsewhere(at: Timestamp, live: Option<bool>) -> Self {
+        Self { call: None, live, first_at: at, last_at: at, attempts: 0, unanswered: 1 }
+    }
+}
+
+/// A claim that the status API has yet to confirm.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Doubt {
+    pub claim: Status,
+    pub since: Timestamp,
+    pub version: u64,
+    /// How many status calls have said otherwise.
+    pub conflicts: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ReviewReason {
+    Silence,
+    NotFoundAtProvider,
+    Mismatch,
+    DuplicateAtProvider,
+    ConflictingEvidence,
+    PaidAfterRelease,
+    ContradictsResolution,
+}
+
+impl ReviewReason {
+    /// Whether evidence alone can end the review.
+    pub fn is_for_want_of_evidence(self) -> bool {
+        matches!(self, Self::Silence | Self::NotFoundAtProvider)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub reason: ReviewReason,
+    pub detail: String,
+    pub since: Timestamp,
+    pub state_before: State,
+}
+
+/// Whose word moved the funds out of reserve.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ClosedBy {
+    Provider,
+    /// Cancelled, or rejected on submission: the provider should have no such payout.
+    NeverMade,
+    Operator,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Closed {
+    pub by: ClosedBy,
+    pub at: Timestamp,
+    pub version: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Succeeded,
+    Failed,
+}
+
+/// An operator's ruling.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Resolution {
+    pub outcome: Verdict,
+    pub reason: String,
+    pub evidence: String,
+    pub by: Actor,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Payout {
+    pub id: String,
+    pub client: String,
+    #[serde(flatten)]
+    pub terms: Terms,
+    pub provider: String,
+    pub state: State,
+    pub funds: Funds,
+    pub version: u64,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+
+    pub submission: Option<Submission>,
+    pub provider_payout_id: Option<String>,
+    /// The status last observed, in the provider's words.
+    pub provider_status: Option<String>,
+    /// Where the provider really sent the money.
+    pub destination: Option<String>,
+    pub failure_reason: Option<String>,
+
+    pub due_at: Option<Timestamp>,
+    pub checks: u32,
+    /// The version at which a status call was last asked for. A check that began earlier does not answer it.
+    pub asked_at_version: u64,
+    /// Why it is not being sent or checked just now.
+    pub waiting_for: Option<String>,
+
+    pub doubt: Option<Doubt>,
+    pub review: Option<Review>,
+    /// A resolution that awaits a second person.
+    pub proposal: Option<Resolution>,
+    /// Findings that an operator has ruled on, which do not open a review again.
+    pub ruled: Vec<(ReviewReason, String)>,
+    pub closed: Option<Closed>,
+
+    pub entries: Vec<String>,
+    pub fee_seen: Decimal,
+    pub fee_posted: Decimal,
+    /// The part of the amount that stands in `receivable`.
+    pub shortfall: Decimal,
+}
+
+impl Payout {
+    pub const ID_PREFIX: &str = "pyt";
+
+    /// A payout that has not been opened yet: it has no version, and nothing is reserved.
+    pub fn draft(id: String, client: &str, provider: &str, terms: Terms, now: Timestamp) -> Self {
+        Self {
+            id,
+            client: client.into(),
+            terms,
+            provider: provider.into(),
+            state: State::Created,
+            funds: Funds::Released,
+            version: 0,
+            created_at: now,
+            updated_at: now,
+            submission: None,
+            provider_payout_id: None,
+            provider_status: None,
+            destination: None,
+            failure_reason: None,
+            due_at: None,
+            checks: 0,
+            asked_at_version: 0,
+            waiting_for: None,
+            doubt: None,
+            review: None,
+            proposal: None,
+            ruled: Vec::new(),
+            closed: None,
+            entries: Vec::new(),
+            fee_seen: Decimal::ZERO,
+            fee_posted: Decimal::ZERO,
+            shortfall: Decimal::ZERO,
+        }
+    }
+
+    pub fn key_of(id: &str) -> Key {
+        Key::new(format!("payout#{id}"), "payout")
+    }
+
+    /// The idempotency key for the provider. A bare UUID is the one form that every provider takes.
+    pub fn provider_key(&self) -> String {
+        let mut bytes = [0; 16];
+        let _ = hex::decode_to_slice(&digest(&[&self.id])[..32], &mut bytes);
+        uuid::Builder::from_random_bytes(bytes).into_uuid().to_string()
+    }
+
+    pub fn ledger_account(&self) -> Account {
+        Account {
+            client: self.client.clone(),
+            account: self.terms.account.clone(),
+            currency: self.terms.money.currency,
+        }
+    }
+
+    pub fn entry_keys(&self) -> Vec<Key> {
+        self.entries.iter().map(|id| self.ledger_account().entry_key(id)).collect()
+    }
+
+    /// The payout as the API and the output show it.
+    pub fn view(&self) -> Value {
+        json!({
+            "id": self.id,
+            "client": self.client,
+            "reference": self.terms.reference,
+            "account": self.terms.account,
+            "source": self.terms.source,
+            "state": self.state,
+            "funds": self.funds,
+            "amount": self.terms.money.amount,
+            "currency": self.terms.money.currency,
+            "fee": at_scale(self.fee_posted, self.terms.money.currency),
+            "beneficiary": self.terms.beneficiary,
+            "rail": self.terms.rail,
+            "destination": self.destination,
+            "provider_payout_id": self.provider_payout_id,
+            "provider_status": self.provider_status,
+            "failure_reason": self.failure_reason,
+            "attempts": self.submission.as_ref().map_or(0, |submission| submission.attempts),
+            "review": self.review,
+            "proposal": self.proposal,
+            "waiting_for": self.waiting_for,
+            "next_check_at": self.due_at,
+            "version": self.version,
+            "created_at": self.created_at,
+            "updated_at": self.updated_at,
+        })
+    }
+}

@@ -1,0 +1,219 @@
+//! An *adapter* knows one provider's payout API. It builds calls and reads replies, and does no I/O itself.
+//!
+//! To add a provider: write its folder, and name it in [`named`].
+
+mod connection;
+pub mod razorpay;
+pub mod stripe;
+
+use std::time::Duration;
+
+pub use connection::{Connection, deployment_tag};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::observation::{Finding, Seen, Tags};
+use super::{Beneficiary, Payout, Terms};
+use crate::error::{Code, Error, Result};
+use crate::platform::http::Response;
+use crate::settings::PayoutSettings;
+use crate::text::{check_name, excerpt};
+
+pub fn named(provider: &str) -> Option<&'static dyn Adapter> {
+    match provider {
+        "razorpay" => Some(&razorpay::Razorpay),
+        "stripe" => Some(&stripe::Stripe),
+        _ => None,
+    }
+}
+
+pub fn of(payout: &Payout) -> Result<&'static dyn Adapter> {
+    named(&payout.provider)
+        .ok_or_else(|| Error::transient("finding an adapter", format!("this release has none for {}", payout.provider)))
+}
+
+/// A request to a provider, without its address or credentials.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub path: String,
+    pub headers: Vec<(String, String)>,
+    /// With a body it is a POST, and without one a GET.
+    pub body: Option<String>,
+}
+
+impl Call {
+    pub fn get(path: String) -> Self {
+        Self { path, headers: Vec::new(), body: None }
+    }
+
+    pub fn post(path: &str, content_type: &str, body: String) -> Self {
+        Self { body: Some(body), ..Self::get(path.into()) }.with_header("content-type", content_type)
+    }
+
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Timing {
+    /// How long the provider promises to remember an idempotency key.
+    pub key_life: Duration,
+    /// How long after an outcome it can still change.
+    pub return_window: Duration,
+}
+
+/// Which payouts to list. An adapter may return more than is asked for.
+pub struct Search<'a> {
+    /// A provider account other than our own.
+    pub account: Option<&'a str>,
+    pub payout: Option<&'a Payout>,
+    pub since: Timestamp,
+    pub until: Option<Timestamp>,
+}
+
+impl<'a> Search<'a> {
+    pub fn for_payout(adapter: &dyn Adapter, payout: &'a Payout) -> Self {
+        // Allows for the two clocks, and for a provider that completes a failed request later.
+        const EARLIER: Duration = Duration::from_secs(900);
+        const LATER: Duration = Duration::from_secs(6 * 3600);
+        let last_sent = payout.submission.as_ref().map(|sent| sent.last_at);
+        Self {
+            account: adapter.account_of(payout),
+            payout: Some(payout),
+            since: payout.created_at - EARLIER,
+            until: last_sent.map(|at| at + LATER),
+        }
+    }
+}
+
+pub struct Listed {
+    pub objects: Vec<Value>,
+    /// The cursor of the next page.
+    pub next: Option<String>,
+}
+
+/// What a webhook says about some payout.
+pub struct Notice<'a> {
+    pub provider_payout_id: &'a str,
+    pub tags: Tags,
+    /// `None` if the event does not say whose it is; `Some(None)` for our own account.
+    pub account: Option<Option<String>>,
+    pub live: Option<bool>,
+    /// `None` if the event only points at the payout.
+    pub object: Option<&'a Value>,
+}
+
+pub trait Adapter: Sync {
+    fn api_base(&self) -> &'static str;
+    fn timing(&self) -> Timing;
+    fn calls_per_s(&self) -> usize;
+
+    fn check_settings(&self, _settings: &PayoutSettings) -> Result<(), &'static str> {
+        Ok(())
+    }
+
+    /// Refuses, before anything is reserved, what the provider cannot pay exactly.
+    fn check_terms(&self, terms: &Terms) -> Result<()>;
+
+    fn authorization(&self, api_key: &str) -> String;
+
+    fn create_call(&self, settings: &PayoutSettings, payout: &Payout, tags: &Tags) -> Result<Call>;
+    /// What a failed reply to the create call means. When in doubt, it is `Unknown`.
+    fn read_create_failure(&self, reply: &Response) -> Finding;
+
+    fn fetch_call(&self, payout: &Payout, provider_payout_id: &str) -> Call;
+    fn list_call(&self, settings: Option<&PayoutSettings>, search: &Search, cursor: Option<&str>) -> Call;
+    /// `cursor` is what the page was asked for with.
+    fn read_list(&self, body: Value, cursor: Option<&str>) -> Option<Listed>;
+
+    fn read_seen(&self, object: &Value) -> Option<Seen>;
+    fn tags(&self, object: &Value) -> Tags;
+    fn read_webhook<'a>(&self, event: &'a Value) -> Option<Notice<'a>>;
+    /// The provider's own words for an error.
+    fn error_text(&self, error: &Value) -> String;
+
+    /// The provider account that a payout is made from, if not our own.
+    fn account_of<'a>(&self, _payout: &'a Payout) -> Option<&'a str> {
+        None
+    }
+
+    /// The beneficiary of a payout that was listed on `account`.
+    fn beneficiary(&self, seen: &Seen, _account: Option<&str>) -> Beneficiary {
+        seen.beneficiary.clone()
+    }
+
+    /// Asks for the provider account that follows `after`, where there are others than our own.
+    fn next_account_call(&self, _after: Option<&str>) -> Option<Call> {
+        None
+    }
+
+    fn read_next_account(&self, _body: &Value) -> Option<String> {
+        None
+    }
+}
+
+impl dyn Adapter {
+    pub fn read_payout(&self, object: &Value) -> Finding {
+        // The id goes into URLs and keys.
+        let seen = self.read_seen(object).filter(|seen| check_name("id", &seen.provider_payout_id).is_ok());
+        seen.map_or_else(
+            || Finding::unknown("the provider's payout object cannot be read"),
+            |seen| Finding::Payout(seen.into()),
+        )
+    }
+
+    pub fn read_object(&self, body: &[u8]) -> Finding {
+        self.read_payout(&serde_json::from_slice(body).unwrap_or_default())
+    }
+
+    pub fn read_created(&self, reply: &Response) -> Finding {
+        if reply.status().is_success() { self.read_object(reply.body()) } else { self.read_create_failure(reply) }
+    }
+
+    pub fn read_page(&self, reply: &Response, cursor: Option<&str>) -> Option<Listed> {
+        self.read_list(serde_json::from_slice(reply.body()).ok().filter(|_| reply.status().is_success())?, cursor)
+    }
+
+    pub fn describe(&self, reply: &Response) -> String {
+        // An answer about a bad key can quote part of the key.
+        let words =
+            if reply.status() == 401 { "the API key was refused".into() } else { self.error_text(&error_of(reply)) };
+        excerpt(format!("HTTP {} {words}", reply.status().as_u16()).trim())
+    }
+}
+
+/// The `error` member of a reply.
+fn error_of(reply: &Response) -> Value {
+    serde_json::from_slice::<Value>(reply.body())
+        .ok()
+        .and_then(|mut body| Some(body.get_mut("error")?.take()))
+        .unwrap_or_default()
+}
+
+fn text_at(object: &Value, pointer: &str) -> Option<String> {
+    object.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(excerpt)
+}
+
+/// Checks that a beneficiary has only `fields`, each an id with one of its prefixes.
+fn check_beneficiary(beneficiary: &Beneficiary, fields: &[(&str, &[&str])], expected: &str) -> Result<()> {
+    let is_known = |(name, id): (&String, &String)| {
+        let prefixes = fields.iter().find(|(field, _)| field == name).map_or(&[][..], |(_, prefixes)| prefixes);
+        prefixes.iter().any(|prefix| id.starts_with(prefix)) && check_name(name, id).is_ok()
+    };
+    if beneficiary.is_empty() || !beneficiary.iter().all(is_known) {
+        return Err(Code::InvalidBeneficiary.because(format!("beneficiary must be {expected}")));
+    }
+    Ok(())
+}
+
+fn check_rail(terms: &Terms, rails: &[&str]) -> Result<()> {
+    match &terms.rail {
+        Some(rail) if !rails.contains(&rail.as_str()) => {
+            Err(Code::InvalidRequest.because(format!("rail must be one of {}", rails.join(", "))))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,171 @@
+//! RazorpayX payouts. The API key is `<key id>:<key secret>`.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::{Adapter, Call, Listed, Notice, Search, Timing, check_beneficiary, check_rail, error_of, text_at};
+use crate::error::{Code, Result};
+use crate::money::{Currency, Money, parse_currency};
+use crate::payouts::observation::{Finding, Seen, Status, Tags};
+use crate::payouts::{Payout, Terms};
+use crate::platform::blobs::DAY;
+use crate::platform::http::{Response, form};
+use crate::settings::PayoutSettings;
+
+const PAISE_DECIMALS: u32 = 2;
+const MIN_PAISE: i64 = 100;
+const PAGE: usize = 100;
+const DEFAULT_MODE: &str = "IMPS";
+
+pub struct Razorpay;
+
+fn paise(money: Money) -> Result<i64> {
+    if money.currency != Currency::INR {
+        return Err(Code::InvalidCurrency.because("RazorpayX pays only INR"));
+    }
+    let paise = money.to_units(PAISE_DECIMALS).filter(|paise| *paise >= MIN_PAISE);
+    paise.ok_or_else(|| Code::InvalidAmount.because("RazorpayX pays no less than 1.00 INR"))
+}
+
+fn skipped(cursor: Option<&str>) -> usize {
+    cursor.and_then(|cursor| cursor.parse().ok()).unwrap_or(0)
+}
+
+impl Adapter for Razorpay {
+    fn api_base(&self) -> &'static str {
+        "https://api.razorpay.com"
+    }
+
+    fn timing(&self) -> Timing {
+        // Reversals take up to three working days.
+        Timing { key_life: DAY * 7, return_window: DAY * 7 }
+    }
+
+    fn calls_per_s(&self) -> usize {
+        5
+    }
+
+    fn check_settings(&self, settings: &PayoutSettings) -> Result<(), &'static str> {
+        settings.account_number.as_ref().map(drop).ok_or("payouts need account_number, our own account at RazorpayX")
+    }
+
+    fn check_terms(&self, terms: &Terms) -> Result<()> {
+        paise(terms.money)?;
+        check_rail(terms, &["IMPS", "NEFT", "RTGS", "UPI", "card"])?;
+        check_beneficiary(&terms.beneficiary, &[("fund_account_id", &["fa_"])], r#"{"fund_account_id": "fa_…"}"#)
+    }
+
+    fn authorization(&self, api_key: &str) -> String {
+        format!("Basic {}", BASE64_STANDARD.encode(api_key))
+    }
+
+    fn create_call(&self, settings: &PayoutSettings, payout: &Payout, tags: &Tags) -> Result<Call> {
+        let body = json!({
+            "account_number": settings.account_number,
+            "fund_account_id": payout.terms.beneficiary.get("fund_account_id"),
+            "amount": paise(payout.terms.money)?,
+            "currency": "INR",
+            "mode": payout.terms.rail.as_deref().unwrap_or(DEFAULT_MODE),
+            "purpose": "payout",
+            // Queued for want of funds, it could still pay months later.
+            "queue_if_low_balance": false,
+            "reference_id": payout.id,
+            "notes": tags.pairs().collect::<Value>(),
+        });
+        Ok(Call::post("/v1/payouts", "application/json", body.to_string())
+            .with_header("x-payout-idempotency", &payout.provider_key()))
+    }
+
+    fn read_create_failure(&self, reply: &Response) -> Finding {
+        let (error, detail) = (error_of(reply), (self as &dyn Adapter).describe(reply));
+        let description = error["description"].as_str().unwrap_or_default().to_ascii_lowercase();
+        let is_final =
+            ["input_validation_failed", "insufficient_funds"].contains(&error["reason"].as_str().unwrap_or_default());
+        match reply.status().as_u16() {
+            // An earlier request ran under this key. Only the description tells.
+            _ if description.contains("different request body") || description.contains("idempoten") => {
+                Finding::Unknown { detail }
+            }
+            401 | 403 | 429 => Finding::Refused { detail },
+            400 if is_final => Finding::Rejected { detail },
+            _ => Finding::Unknown { detail },
+        }
+    }
+
+    fn fetch_call(&self, _: &Payout, id: &str) -> Call {
+        Call::get(format!("/v1/payouts/{id}"))
+    }
+
+    fn list_call(&self, settings: Option<&PayoutSettings>, search: &Search, cursor: Option<&str>) -> Call {
+        // A payout is looked for on the account that it was sent from, whatever the settings say now.
+        let sent = search.payout.and_then(|payout| payout.submission.as_ref()?.call.as_ref()?.body.as_ref());
+        let sent = sent.and_then(|body| text_at(&serde_json::from_str(body).ok()?, "/account_number"));
+        let account = sent.or(settings.and_then(|settings| settings.account_number.clone())).unwrap_or_default();
+        let which = match search.payout {
+            Some(payout) => ("reference_id", payout.id.clone()),
+            None => ("from", search.since.as_second().to_string()),
+        };
+        let query =
+            [("account_number", account), which, ("count", PAGE.to_string()), ("skip", skipped(cursor).to_string())];
+        Call::get(format!("/v1/payouts?{}", form(query)))
+    }
+
+    fn read_list(&self, body: Value, cursor: Option<&str>) -> Option<Listed> {
+        let objects = body["items"].as_array()?.clone();
+        Some(Listed {
+            next: (objects.len() >= PAGE).then(|| skipped(cursor).saturating_add(objects.len()).to_string()),
+            objects,
+        })
+    }
+
+    fn read_seen(&self, object: &Value) -> Option<Seen> {
+        let currency = parse_currency(object["currency"].as_str()?).ok()?;
+        let rupees = |field: &str| Some(Money::from_units(object[field].as_i64()?, PAISE_DECIMALS, currency));
+        let (provider_status, destination) = (text_at(object, "/status")?, text_at(object, "/fund_account_id"));
+        Some(Seen {
+            provider_payout_id: text_at(object, "/id")?,
+            status: match provider_status.as_str() {
+                "pending" | "queued" | "scheduled" | "processing" => Status::Open,
+                "processed" => Status::Paid,
+                "failed" | "reversed" | "cancelled" | "rejected" => Status::Failed,
+                _ => Status::Unknown,
+            },
+            provider_status,
+            money: rupees("amount")?,
+            beneficiary: destination.iter().map(|id| ("fund_account_id".into(), id.clone())).collect(),
+            destination,
+            rail: text_at(object, "/mode"),
+            live: None,
+            // `fees` already includes `tax`.
+            fee: rupees("fees").map(|fee| fee.amount),
+            failure_reason: text_at(object, "/status_details/reason").or(text_at(object, "/failure_reason")),
+            concern: None,
+            tags: self.tags(object),
+        })
+    }
+
+    fn tags(&self, object: &Value) -> Tags {
+        let mut tags = Tags::read(&object["notes"]);
+        tags.payout_id =
+            tags.payout_id.or(text_at(object, "/reference_id").filter(|id| id.starts_with(Payout::ID_PREFIX)));
+        tags
+    }
+
+    /// `payout.downtime.*` shares the prefix but holds no payout.
+    fn read_webhook<'a>(&self, event: &'a Value) -> Option<Notice<'a>> {
+        let object = event
+            .pointer("/payload/payout/entity")
+            .filter(|_| event["event"].as_str().is_some_and(|kind| kind.starts_with("payout.")))?;
+        Some(Notice {
+            provider_payout_id: object["id"].as_str()?,
+            tags: self.tags(object),
+            account: None,
+            live: None,
+            object: Some(object),
+        })
+    }
+
+    fn error_text(&self, error: &Value) -> String {
+        ["/reason", "/description"].iter().filter_map(|pointer| text_at(error, pointer)).collect::<Vec<_>>().join(": ")
+    }
+}

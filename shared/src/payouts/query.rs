@@ -1,0 +1,124 @@
+//! Finding and reading payouts.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::commit::{Step, step_key};
+use super::{Payout, State};
+use crate::Stack;
+use crate::error::{Code, Result};
+use crate::ledger::Entry;
+use crate::store::{Index, Item, Key, Listing, Page, PageRequest, Range};
+use crate::text::{digest, label};
+
+/// A payout polled every hour for a month has fewer.
+const MAX_STEPS: usize = 1000;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    #[default]
+    Newest,
+    Oldest,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Filter {
+    pub state: Option<State>,
+    pub source: Option<String>,
+    pub reference: Option<String>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    #[serde(default)]
+    pub order: Order,
+}
+
+pub(super) fn partition(client: Option<&str>, state: State) -> String {
+    format!("payouts#{}#{}", client.unwrap_or_default(), label(&state))
+}
+
+/// The item that makes a business reference unique, and holds its payout's id.
+pub(super) fn reference_key(client: &str, reference: &str) -> Key {
+    Key::new(format!("reference#{}", digest(&[client, reference])), "payout")
+}
+
+/// The item that holds our id for a provider's.
+pub(super) fn provider_key(source: &str, provider_payout_id: &str) -> Key {
+    Key::new(format!("provider_payout#{}", digest(&[source, provider_payout_id])), "payout")
+}
+
+pub fn listing(client: Option<&str>, state: Option<State>) -> Listing {
+    let states = State::ALL.into_iter().filter(|each| state.is_none_or(|state| state == *each));
+    let index = if client.is_some() { Index::Client } else { Index::All };
+    Listing::new(index, states.map(|state| partition(client, state)).collect())
+}
+
+pub(super) async fn find(stack: &Stack, id: &str) -> Result<Option<Payout>> {
+    stack.store.get_doc(&Payout::key_of(id)).await
+}
+
+pub(super) async fn follow(stack: &Stack, link: &Key) -> Result<Option<Payout>> {
+    let Some(id) = stack.store.get_doc::<String>(link).await? else { return Ok(None) };
+    find(stack, &id).await
+}
+
+pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<Payout> {
+    let payout = find(stack, id).await?.filter(|payout| client.is_none_or(|client| client == payout.client));
+    payout.ok_or_else(|| Code::NotFound.because(format!("there is no payout {id}")))
+}
+
+/// A reference is looked up for `acting`, since references are unique only within a client.
+pub async fn list(
+    stack: &Stack,
+    client: Option<&str>,
+    acting: &str,
+    filter: &Filter,
+    page: &PageRequest,
+) -> Result<Page<Value>> {
+    let payouts = match &filter.reference {
+        Some(reference) => {
+            Page { data: Vec::from_iter(follow(stack, &reference_key(acting, reference)).await?), next_cursor: None }
+        }
+        None => {
+            let listing = listing(client, filter.state).during(filter.since, filter.until);
+            stack.store.list_docs(&Listing { oldest_first: filter.order == Order::Oldest, ..listing }, page).await?
+        }
+    };
+    let passes = |payout: &Payout| {
+        filter.state.is_none_or(|state| state == payout.state)
+            && filter.source.as_ref().is_none_or(|name| *name == payout.terms.source)
+    };
+    Ok(payouts.filter_map(|payout| passes(&payout).then(|| payout.view())))
+}
+
+/// The payout with its timeline, its observations and its entries.
+pub async fn detail(stack: &Stack, payout: &Payout) -> Result<Value> {
+    let (first, last) = (step_key(&payout.id, 0), step_key(&payout.id, payout.version));
+    let steps =
+        stack.store.range_docs::<Step>(Range::between(first.pk, first.sk, last.sk).newest_first().limit(MAX_STEPS));
+    let keys = payout.entry_keys();
+    let (mut steps, entries) = tokio::try_join!(steps, stack.store.get_many(&keys))?;
+    steps.reverse();
+    let observations = steps.iter().filter_map(|step| {
+        let mut observation = json!(step.observation.as_ref()?);
+        (observation["at"], observation["version"]) = (json!(step.at), json!(step.version));
+        Some(observation)
+    });
+    let mut detail = payout.view();
+    detail["observations"] = observations.collect();
+    let line = |step: Step| {
+        let Step { version, at, from, state, funds, why, entries, actor, observation } = step;
+        let channel = observation.map(|observation| observation.channel);
+        json!({"version": version, "at": at, "channel": channel, "from": from, "state": state, "funds": funds, "why": why, "entries": entries, "actor": actor})
+    };
+    detail["timeline"] = steps.into_iter().map(line).collect();
+    detail["entries"] = json!(entries.iter().map(Item::doc).collect::<Result<Vec<Entry>>>()?);
+    Ok(detail)
+}
+
+/// The raw payload of the observation that made `version`.
+pub async fn payload(stack: &Stack, payout: &Payout, version: u64) -> Result<bytes::Bytes> {
+    let step = stack.store.get(&step_key(&payout.id, version)).await?;
+    step.ok_or_else(|| Code::NotFound.because(format!("the payout has no step {version}")))?.body(&*stack.blobs).await
+}

@@ -1,0 +1,246 @@
+//! The one transition function. State, input and time go in; the next state and its ledger movements come out.
+
+mod evidence;
+mod funds;
+mod schedule;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+pub use schedule::{LEASE, NextCall, next_call};
+
+use super::observation::Observation;
+use super::providers::{Call, Timing};
+use super::{ClosedBy, Funds, Payout, Resolution, Review, ReviewReason, State, Submission};
+use crate::error::{Code, Result};
+use crate::keys::Actor;
+use crate::ledger::Movement;
+use crate::money::Decimal;
+use crate::settings::Polling;
+use crate::text::label;
+
+#[derive(Debug, Clone)]
+pub enum Input {
+    /// Reserves the funds. `shortfall` is what the account cannot cover of a payout that has already left.
+    Open {
+        by: Actor,
+        reason: Option<String>,
+        shortfall: Decimal,
+    },
+    /// Begins a check. With a call, it begins an attempt to send.
+    Lease {
+        send: Option<(Call, Option<bool>)>,
+    },
+    /// Puts a check off. Time spent paused does not count as silence.
+    Defer {
+        wait: Duration,
+        waiting_for: String,
+        paused: bool,
+    },
+    Observe(Observation),
+    /// The provider holds another payout for the same business reference.
+    Duplicated {
+        detail: String,
+    },
+    Cancel {
+        by: Actor,
+        reason: String,
+    },
+    Propose(Resolution),
+    Resolve {
+        resolution: Resolution,
+        approval: Option<(Actor, String)>,
+        available: Decimal,
+    },
+}
+
+pub struct Context<'a> {
+    pub now: Timestamp,
+    pub polling: &'a Polling,
+    pub timing: Timing,
+    pub jitter: &'a dyn Fn(Duration) -> Duration,
+}
+
+#[derive(Debug)]
+pub struct Change {
+    pub payout: Payout,
+    pub movements: Vec<Movement>,
+    /// What was decided, for the timeline. Empty where only the due time moved.
+    pub why: String,
+}
+
+/// A transition in the making.
+struct Step<'a> {
+    payout: Payout,
+    movements: Vec<Movement>,
+    why: Vec<String>,
+    context: &'a Context<'a>,
+}
+
+pub fn transition(before: &Payout, input: &Input, context: &Context) -> Result<Change> {
+    let mut step = Step { payout: before.clone(), movements: Vec::new(), why: Vec::new(), context };
+    step.payout.version += 1;
+    match input {
+        Input::Open { reason, shortfall, .. } => step.open(reason.as_deref(), *shortfall),
+        Input::Lease { send } => step.lease(send.clone())?,
+        Input::Defer { wait, waiting_for, paused } => step.defer(*wait, waiting_for, *paused),
+        Input::Observe(observation) => step.observe(observation),
+        Input::Duplicated { detail } => step.raise(ReviewReason::DuplicateAtProvider, detail.clone()),
+        Input::Cancel { reason, .. } => step.cancel(reason)?,
+        Input::Propose(resolution) => step.propose(resolution)?,
+        Input::Resolve { resolution, approval, available } => {
+            step.resolve(resolution, approval.as_ref(), *available)?
+        }
+    }
+    step.post_fee();
+    step.schedule(before, input);
+    let Step { mut payout, movements, why, .. } = step;
+    if standing(&payout) != standing(before) {
+        // An approval is for the payout as the resolver saw it.
+        (payout.proposal, payout.updated_at) = (None, context.now);
+    }
+    Ok(Change { payout, movements, why: why.join("; ") })
+}
+
+/// What a person deciding about a payout goes by.
+fn standing(payout: &Payout) -> impl PartialEq {
+    let Payout { state, funds, review, provider_payout_id, provider_status, .. } = payout;
+    (state, funds, review, provider_payout_id, provider_status)
+}
+
+impl Step<'_> {
+    fn say(&mut self, why: impl Into<String>) {
+        self.why.push(why.into());
+    }
+
+    fn refuse(&self, why: &str) -> Result<()> {
+        Err(Code::InvalidState.because(format!("payout {} is {}: {why}", self.payout.id, label(&self.payout.state))))
+    }
+
+    fn open(&mut self, reason: Option<&str>, shortfall: Decimal) {
+        self.reserve(shortfall);
+        self.say(reason.map_or("accepted, and its funds reserved".into(), |reason| format!("adopted: {reason}")));
+        if self.payout.provider_payout_id.is_some() {
+            self.payout.state = State::Pending;
+        }
+        self.ask();
+    }
+
+    fn lease(&mut self, send: Option<(Call, Option<bool>)>) -> Result<()> {
+        self.payout.checks = self.payout.checks.saturating_add(1);
+        self.payout.waiting_for = None;
+        let Some((call, live)) = send else { return Ok(()) };
+        let now = self.context.now;
+        if next_call(&self.payout, now, self.context.timing) != NextCall::Send {
+            return self.refuse("it may not be sent");
+        }
+        let first = Submission { call: Some(call), live, first_at: now, last_at: now, attempts: 0, unanswered: 0 };
+        let submission = self.payout.submission.get_or_insert(first);
+        if submission.unanswered == 0 {
+            // No attempt has had any effect, so the key that counts is this one.
+            submission.live = live;
+        }
+        (submission.attempts, submission.unanswered) = (submission.attempts + 1, submission.unanswered + 1);
+        submission.last_at = now;
+        let why = format!("attempt {} to send it", submission.attempts);
+        self.payout.state = State::Submitted;
+        self.say(why);
+        Ok(())
+    }
+
+    fn defer(&mut self, wait: Duration, waiting_for: &str, paused: bool) {
+        self.payout.due_at = Some(self.context.now + wait);
+        self.payout.waiting_for = Some(waiting_for.into());
+        if !paused {
+            self.check_silence();
+        }
+    }
+
+    fn cancel(&mut self, reason: &str) -> Result<()> {
+        if self.payout.state != State::Created {
+            return self.refuse("only a payout that has not been sent can be cancelled");
+        }
+        self.take_back(ClosedBy::NeverMade);
+        self.payout.state = State::Cancelled;
+        self.say(format!("cancelled: {reason}"));
+        Ok(())
+    }
+
+    fn check_resolvable(&self) -> Result<()> {
+        match self.payout.state {
+            State::Review | State::Succeeded | State::Failed | State::Reversed => Ok(()),
+            _ => self.refuse("only a payout that is in review or has an outcome can be resolved"),
+        }
+    }
+
+    fn propose(&mut self, resolution: &Resolution) -> Result<()> {
+        self.check_resolvable()?;
+        self.payout.proposal = Some(resolution.clone());
+        self.say(format!("proposed as {}: {}", label(&resolution.outcome), resolution.reason));
+        Ok(())
+    }
+
+    fn resolve(
+        &mut self,
+        resolution: &Resolution,
+        approval: Option<&(Actor, String)>,
+        available: Decimal,
+    ) -> Result<()> {
+        self.check_resolvable()?;
+        let funds = self.payout.funds;
+        let review = self.payout.review.take();
+        match resolution.outcome {
+            super::Verdict::Succeeded if funds == Funds::Released => self.pay_after_release(available),
+            super::Verdict::Succeeded => self.settle(ClosedBy::Operator),
+            super::Verdict::Failed => self.take_back(ClosedBy::Operator),
+        }
+        match review {
+            None if self.payout.funds == funds => return self.refuse("that is its outcome already"),
+            Some(review) if self.payout.funds == funds => {
+                self.payout.state = review.state_before;
+                self.payout.ruled.push((review.reason, review.detail));
+            }
+            Some(review) => self.payout.ruled.push((review.reason, review.detail)),
+            None => {}
+        }
+        self.payout.proposal = None;
+        self.say(format!(
+            "resolved as {} by {}: {}",
+            label(&resolution.outcome),
+            resolution.by.name,
+            resolution.reason
+        ));
+        if let Some((approver, reason)) = approval {
+            self.say(format!("approved by {}: {reason}", approver.name));
+        }
+        Ok(())
+    }
+
+    fn is_ruled(&self, reason: ReviewReason, detail: &str) -> bool {
+        self.payout.ruled.iter().any(|(ruled, about)| *ruled == reason && about == detail)
+    }
+
+    /// Whether only a person can move this payout on.
+    fn awaits_person(&self) -> bool {
+        self.payout.review.as_ref().is_some_and(|review| !review.reason.is_for_want_of_evidence())
+    }
+
+    /// Opens a review, and leaves the funds where they are.
+    fn raise(&mut self, reason: ReviewReason, detail: String) {
+        if !reason.is_for_want_of_evidence() {
+            self.payout.doubt = None;
+            if self.is_ruled(reason, &detail) {
+                return self.say(format!("{detail}, on which an operator has ruled"));
+            }
+        }
+        if self.awaits_person() || (self.payout.review.is_some() && reason.is_for_want_of_evidence()) {
+            return self.say(format!("{detail}; it stays in review"));
+        }
+        self.say(format!("to review: {detail}"));
+        let state_before = self.payout.review.as_ref().map_or(self.payout.state, |review| review.state_before);
+        self.payout.review = Some(Review { reason, detail, since: self.context.now, state_before });
+        self.payout.state = State::Review;
+    }
+}

@@ -1,0 +1,100 @@
+//! When a payout is next looked at, and with which call.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Input, Step};
+use crate::payouts::providers::Timing;
+use crate::payouts::{Funds, Payout, ReviewReason, State};
+use crate::platform::blobs::DAY;
+
+/// Outlasts the calls of one check. Safety does not rest on it: a second worker would send the same key.
+pub const LEASE: Duration = Duration::from_secs(30);
+/// Work wanted at once is dated this far back, so that a worker whose clock lags still finds it due.
+const CLOCK_SLACK: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum NextCall {
+    Send,
+    Fetch(String),
+    Search,
+}
+
+pub fn next_call(payout: &Payout, now: Timestamp, timing: Timing) -> NextCall {
+    match (&payout.provider_payout_id, payout.state, &payout.submission) {
+        (Some(id), _, _) => NextCall::Fetch(id.clone()),
+        (None, State::Created, _) => NextCall::Send,
+        // The last sixth of the key's life is left as a margin for clocks and stalled calls.
+        (None, State::Submitted, Some(sent)) if now < sent.first_at + timing.key_life / 6 * 5 => NextCall::Send,
+        _ => NextCall::Search,
+    }
+}
+
+impl Payout {
+    pub(super) fn may_exist_at_provider(&self) -> bool {
+        self.provider_payout_id.is_some() || self.submission.as_ref().is_some_and(|sent| sent.unanswered > 0)
+    }
+}
+
+impl Step<'_> {
+    /// Wants a check at once.
+    pub(super) fn ask(&mut self) {
+        self.payout.asked_at_version = self.payout.version;
+    }
+
+    /// When the wait for terminal evidence runs out, if it is running.
+    fn patience_ends(&self) -> Option<Timestamp> {
+        let payout = &self.payout;
+        let since = match payout.funds {
+            _ if payout.review.is_some() => return None,
+            Funds::Reserved => payout.submission.as_ref().map_or(payout.created_at, |sent| sent.first_at),
+            _ => payout.doubt?.since,
+        };
+        Some(since + self.context.polling.review_after)
+    }
+
+    pub(super) fn check_silence(&mut self) {
+        if self.patience_ends().is_some_and(|end| end <= self.context.now) {
+            let waited_s = self.context.polling.review_after.as_secs();
+            self.raise(ReviewReason::Silence, format!("no terminal evidence within {waited_s} s"));
+        }
+    }
+
+    pub(super) fn schedule(&mut self, before: &Payout, input: &Input) {
+        let (now, payout) = (self.context.now, &self.payout);
+        let moved = (payout.funds, &payout.review) != (before.funds, &before.review);
+        let due_at = match input {
+            _ if payout.asked_at_version == payout.version => Some(now - CLOCK_SLACK),
+            Input::Lease { .. } => Some(now + LEASE),
+            Input::Observe(observation) if observation.check > Some(payout.asked_at_version) => {
+                self.next_check().map(|at| at.max(now + observation.retry_after.unwrap_or_default()))
+            }
+            // A request for a status call that no check has taken up yet still stands.
+            _ if payout.doubt.is_some() && payout.due_at.is_some() => payout.due_at,
+            _ if moved || payout.due_at.is_none() => self.next_check(),
+            _ => payout.due_at,
+        };
+        self.payout.due_at = due_at;
+    }
+
+    fn next_check(&self) -> Option<Timestamp> {
+        let (payout, context) = (&self.payout, self.context);
+        let wait = match (payout.doubt, payout.closed) {
+            _ if payout.state != State::Submitted
+                && payout.state != State::Created
+                && !payout.may_exist_at_provider() =>
+            {
+                return None;
+            }
+            _ if self.awaits_person() => DAY,
+            (Some(doubt), _) if doubt.conflicts > 0 => context.polling.wait(doubt.conflicts),
+            // Terminal is not forgotten: a return can come for as long as the rail allows.
+            (None, Some(closed)) if closed.at + context.timing.return_window <= context.now => return None,
+            (None, Some(_)) => DAY,
+            _ => context.polling.wait(payout.checks),
+        };
+        let at = context.now + (context.jitter)(wait);
+        Some(self.patience_ends().filter(|end| *end > context.now).map_or(at, |end| at.min(end)))
+    }
+}

@@ -1,0 +1,54 @@
+//! The AWS side of the platform. DynamoDB and SQS go through their SDKs. The few calls to S3, SSM and Secrets Manager
+//! are signed directly, which spares every build and cold start three large crates.
+
+mod s3;
+mod sdk;
+mod secret_store;
+mod signed;
+mod sqs;
+
+use aws_credential_types::Credentials;
+pub use s3::Bucket;
+pub use sdk::SdkTransport;
+pub use secret_store::AwsSecretStore;
+pub use sqs::Sqs;
+
+use super::host::Host;
+use crate::error::{Code, Result};
+
+/// Where AWS is and who calls it.
+#[derive(Clone)]
+pub struct Aws {
+    pub region: String,
+    pub credentials: Credentials,
+    /// Replaces every service's own address.
+    pub endpoint: Option<String>,
+    pub host: Host,
+}
+
+impl Aws {
+    /// Lambda puts the role's credentials in the environment, so no provider chain is needed.
+    pub fn from_env(host: Host) -> Result<Self> {
+        let (id, secret) = (required_env("AWS_ACCESS_KEY_ID")?, required_env("AWS_SECRET_ACCESS_KEY")?);
+        Ok(Self {
+            region: env("AWS_REGION").map_or_else(|| required_env("AWS_DEFAULT_REGION"), Ok)?,
+            credentials: Credentials::new(id, secret, env("AWS_SESSION_TOKEN"), None, "environment"),
+            endpoint: env("AWS_ENDPOINT_URL"),
+            host,
+        })
+    }
+
+    /// For a stand-in that checks no signature.
+    pub fn stand_in(endpoint: &str, host: Host) -> Self {
+        let credentials = Credentials::new("local", "local", None, None, "stand-in");
+        Self { region: "us-east-1".into(), credentials, endpoint: Some(endpoint.into()), host }
+    }
+}
+
+pub fn env(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub fn required_env(name: &str) -> Result<String> {
+    env(name).ok_or_else(|| Code::InvalidSettings.because(format!("the environment variable {name} is not set")))
+}

@@ -1,0 +1,105 @@
+//! The one HTTP client, shared by the AWS SDK and by calls to providers. It follows no redirect.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::{Client, connect::HttpConnector};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use rustls::pki_types::{CertificateDer, TrustAnchor, pem::PemObject};
+use rustls::{ClientConfig, RootCertStore};
+
+use crate::error::{Cause, Code, Result};
+
+pub type Request = http::Request<Bytes>;
+pub type Response = http::Response<Bytes>;
+
+const MAX_RESPONSE_BYTES: usize = 32 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// Shorter than the minute after which load balancers drop an idle connection.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
+
+#[async_trait]
+pub trait Transport: Send + Sync {
+    /// After an error, the server may or may not have acted on the request.
+    async fn send(&self, request: Request) -> Result<Response, Cause>;
+
+    async fn send_within(&self, timeout: Duration, request: Request) -> Result<Response, Cause> {
+        let answer = tokio::time::timeout(timeout, self.send(request)).await;
+        answer.map_err(|_| format!("no answer within {timeout:?}"))?
+    }
+
+    /// The certificate authorities that this client trusts.
+    fn roots(&self) -> &[TrustAnchor<'static>] {
+        webpki_roots::TLS_SERVER_ROOTS
+    }
+}
+
+pub struct Https {
+    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    roots: Arc<RootCertStore>,
+}
+
+impl Https {
+    /// Trusts the compiled-in roots and `AWS_CA_BUNDLE`. Reading the system's bundle would dominate a cold start.
+    pub fn from_env() -> Result<Self> {
+        let bundle = std::env::var_os("AWS_CA_BUNDLE").filter(|path| !path.is_empty());
+        let extra = bundle.map(|path| CertificateDer::pem_file_iter(path)?.collect()).transpose();
+        Self::trusting(
+            extra.map_err(|e| Code::InvalidSettings.because(format!("AWS_CA_BUNDLE: {e}")))?.unwrap_or_default(),
+        )
+    }
+
+    pub fn trusting(extra_roots: Vec<CertificateDer<'static>>) -> Result<Self> {
+        let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
+        roots.add_parsable_certificates(extra_roots);
+        let roots = Arc::new(roots);
+        #[expect(deprecated, reason = "the other provider, aws-lc, adds tens of milliseconds to every cold start")]
+        let crypto = Arc::new(rustls::crypto::ring::default_provider());
+        let tls = ClientConfig::builder_with_provider(crypto)
+            .with_safe_default_protocol_versions()
+            .map_err(|error| Code::InvalidSettings.because(error.to_string()))?
+            .with_root_certificates(roots.clone())
+            .with_no_client_auth();
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        let connector =
+            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().wrap_connector(tcp);
+        let client = Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .build(connector);
+        Ok(Self { client, roots })
+    }
+}
+
+#[async_trait]
+impl Transport for Https {
+    async fn send(&self, request: Request) -> Result<Response, Cause> {
+        let (head, body) = self.client.request(request.map(Full::new)).await?.into_parts();
+        let body = Limited::new(body, MAX_RESPONSE_BYTES).collect().await?.to_bytes();
+        Ok(Response::from_parts(head, body))
+    }
+
+    fn roots(&self) -> &[TrustAnchor<'static>] {
+        &self.roots.roots
+    }
+}
+
+pub fn header<'a>(headers: &'a http::HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+pub fn is_loopback(uri: &http::Uri) -> bool {
+    let host = uri.host().unwrap_or_default();
+    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+}
+
+pub fn form<K: AsRef<str>, V: AsRef<str>>(pairs: impl IntoIterator<Item = (K, V)>) -> String {
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+}

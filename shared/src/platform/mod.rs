@@ -1,0 +1,15 @@
+//! What the rules need from the world. Each trait has an AWS side here and a local side in the CLI.
+
+pub mod aws;
+pub mod blobs;
+pub mod host;
+pub mod http;
+pub mod queue;
+pub mod secrets;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks a cache or a log, which a panic elsewhere cannot leave half-written.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

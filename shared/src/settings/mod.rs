@@ -1,0 +1,126 @@
+//! The settings file. docs/settings.md is its reference.
+
+mod payouts;
+mod source;
+mod values;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+pub use payouts::{PayoutControls, PayoutSettings, Polling};
+use serde::Deserialize;
+pub use source::{Source, SourceSettings};
+use toml::Spanned;
+pub use values::{ApiBase, Between};
+
+use crate::error::{Code, Error, Result};
+use crate::output::TypeFilter;
+use crate::text::excerpt;
+
+#[derive(Debug)]
+pub struct Settings {
+    pub sources: BTreeMap<String, Source>,
+    pub ingest: IngestSettings,
+    pub output: OutputSettings,
+    pub payouts: PayoutControls,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields, default)]
+struct File {
+    sources: BTreeMap<Spanned<String>, SourceSettings>,
+    ingest: IngestSettings,
+    output: OutputSettings,
+    payouts: PayoutControls,
+}
+
+#[derive(Debug, Deserialize, Default)]
+#[serde(deny_unknown_fields, default)]
+pub struct IngestSettings {
+    ack_timeout_ms: Option<Between<50, 2000>>,
+    pub queue_maxsize: Option<Between<1, 1_000_000_000>>,
+}
+
+impl IngestSettings {
+    pub fn ack_timeout(&self) -> Duration {
+        Duration::from_millis(self.ack_timeout_ms.map_or(2000, |ms| ms.0))
+    }
+}
+
+#[derive(Debug, Deserialize, Default)]
+#[serde(deny_unknown_fields, default)]
+pub struct OutputSettings {
+    pub events: TypeFilter,
+}
+
+impl Settings {
+    pub fn parse(text: &str) -> Result<Self> {
+        // The line is named but not quoted: it may hold a secret pasted by mistake.
+        let fault = |span: Range<usize>, why: &str| -> Error {
+            let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
+            Code::InvalidSettings.because(format!("settings, line {line}: {why}"))
+        };
+        let file: File =
+            toml::from_str(text).map_err(|error| fault(error.span().unwrap_or_default(), error.message()))?;
+        let sources = file.sources.into_iter().map(|(name, settings)| {
+            let source = Source::new(name.get_ref(), settings).map_err(|misfit| {
+                fault(misfit.span.unwrap_or(name.span()), &format!("source {}: {}", name.get_ref(), misfit.why))
+            })?;
+            Ok((name.into_inner(), source))
+        });
+        Ok(Self {
+            sources: sources.collect::<Result<_>>()?,
+            ingest: file.ingest,
+            output: file.output,
+            payouts: file.payouts,
+        })
+    }
+
+    pub fn source(&self, name: &str) -> Result<&Source> {
+        self.source_of(None, name)
+    }
+
+    /// To a client, another client's source does not exist.
+    pub fn source_of(&self, client: Option<&str>, name: &str) -> Result<&Source> {
+        let unknown =
+            || Code::UnknownSource.because(format!("there is no source named {:?} for this client", excerpt(name)));
+        self.sources.get(name).filter(|source| source.is_seen_by(client)).ok_or_else(unknown)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FEED: &str = "[sources.feed]\nprovider = \"bank-feed\"\nsecrets = [\"env:A\"]\n";
+
+    #[test]
+    fn a_fault_names_its_line_and_cause() {
+        for (extra, expected) in [
+            ("max_skew = 300", "line 4: unknown field `max_skew`"),
+            ("max_skew_s = 29", "line 4: 29 is out of range: expected 30 to 900"),
+            ("\ndedup_ttl = 60", "line 5: 60 is out of range"),
+            ("dedup_ttl = 7200\nretention_s = 3600", "line 5: source feed: retention_s must be at least dedup_ttl"),
+            ("timezone = \"Mars/Olympus\"", "line 4: \"Mars/Olympus\" is not a time zone"),
+            ("[ingest]\nack_timeout_ms = 2001", "line 5: 2001 is out of range"),
+            ("[output]\nevents = [\"payouts.*\"]", "line 5: \"payouts.*\" matches no event type"),
+            ("[sources.feed.payouts]\napi_key = \"env:K\"", "line 1: source feed: bank-feed cannot pay out"),
+            ("[sources.b]\nprovider = \"strip\"", "line 5: source b: unknown provider \"strip\""),
+            ("[sources.b]\nprovider = \"stripe\"", "line 4: source b: stripe needs secrets"),
+            ("api_base = \"http://api.example\"", "line 4: expected an https URL"),
+        ] {
+            let message = Settings::parse(&format!("{FEED}{extra}")).unwrap_err().to_string();
+            assert!(message.contains(expected), "{extra}: {message}");
+        }
+    }
+
+    #[test]
+    fn a_secret_pasted_in_place_of_a_reference_is_not_repeated() {
+        for secrets in ["[\"whsec_live\"]", "\"whsec_live\""] {
+            let text = format!("[sources.s]\nprovider = \"stripe\"\nsecrets = {secrets}");
+            let message = Settings::parse(&text).unwrap_err().to_string();
+            assert!(message.contains("line 3") && !message.contains("whsec_live"), "{message}");
+        }
+    }
+}

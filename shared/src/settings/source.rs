@@ -1,0 +1,152 @@
+//! A *source* is one provider account that posts to `/webhooks/<name>`.
+
+use std::ops::{Deref, Range};
+use std::time::Duration;
+
+use ipnet::IpNet;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+use super::PayoutSettings;
+use super::values::{ApiBase, Between, Zone};
+use crate::payouts::providers as payout_providers;
+use crate::platform::blobs::DAY;
+use crate::platform::secrets::Reference;
+use crate::text::check_name;
+use crate::webhooks::providers::{self, CustomHmac, Provider};
+use crate::webhooks::schemes::hmac::Algorithm;
+
+const TEN_YEARS_S: u64 = 3650 * DAY.as_secs();
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SourceSettings {
+    provider: Spanned<String>,
+    client: Option<String>,
+    #[serde(default)]
+    pub shadow: bool,
+
+    #[serde(default, deserialize_with = "references")]
+    pub secrets: Vec<Reference>,
+    pub hmac_alg: Option<Algorithm>,
+    pub hmac: Option<CustomHmac>,
+    max_skew_s: Option<Between<30, 900>>,
+    pub sender_networks: Option<Vec<IpNet>>,
+    pub public_key: Option<Reference>,
+    pub certificate: Option<Reference>,
+    pub jwks: Option<Reference>,
+    pub url: Option<String>,
+    pub webhook_id: Option<String>,
+    pub endpoint_id: Option<String>,
+    pub client_id: Option<String>,
+    #[serde(default)]
+    pub sandbox: bool,
+
+    dedup_ttl: Option<Between<3600, TEN_YEARS_S>>,
+    retention_s: Option<Spanned<Between<3600, TEN_YEARS_S>>>,
+    pub timezone: Option<Zone>,
+    window_s: Option<Between<1, 900>>,
+    first_sequence_no: Option<u64>,
+
+    pub api_key: Option<Reference>,
+    pub api_base: Option<ApiBase>,
+    pub payouts: Option<PayoutSettings>,
+}
+
+/// Serde's own message for a wrong type would quote the value.
+fn references<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Reference>, D::Error> {
+    let texts =
+        Vec::<String>::deserialize(deserializer).map_err(|_| D::Error::custom("expected a list of references"))?;
+    texts.into_iter().map(|text| text.try_into().map_err(D::Error::custom)).collect()
+}
+
+#[derive(Debug)]
+pub struct Source {
+    pub name: String,
+    pub provider: Provider,
+    pub settings: SourceSettings,
+}
+
+/// Settings that are each valid but do not fit together.
+pub(super) struct Misfit {
+    pub span: Option<Range<usize>>,
+    pub why: String,
+}
+
+impl<T: ToString> From<T> for Misfit {
+    fn from(why: T) -> Self {
+        Self { span: None, why: why.to_string() }
+    }
+}
+
+impl Source {
+    pub(super) fn new(name: &str, settings: SourceSettings) -> Result<Self, Misfit> {
+        check_name("its name", name)?;
+        let provider = providers::named(settings.provider.get_ref(), &settings)
+            .map_err(|why| Misfit { span: Some(settings.provider.span()), why })?;
+        let source = Self { name: name.into(), provider, settings };
+        let provider = &source.provider.name;
+        check_name("client", source.client())?;
+        if let Some(needed) = source.provider.scheme.missing_setting(&source) {
+            return Err(format!("{provider} needs {needed}").into());
+        }
+        if let Some(retention) = source.retention_s.as_ref().filter(|kept| kept.get_ref().seconds() < source.dedup()) {
+            return Err(Misfit { span: Some(retention.span()), why: "retention_s must be at least dedup_ttl".into() });
+        }
+        if source.window().is_some() && !source.provider.layout.is_sequenced() {
+            return Err(format!("window_s needs sequence numbers, which {provider} events do not have here").into());
+        }
+        if let Some(payouts) = &source.payouts {
+            let adapter = payout_providers::named(provider).ok_or(format!("{provider} cannot pay out"))?;
+            adapter.check_settings(payouts)?;
+        }
+        Ok(source)
+    }
+
+    pub fn client(&self) -> &str {
+        self.settings.client.as_deref().unwrap_or("default")
+    }
+
+    /// `None` is staff, who see every source.
+    pub fn is_seen_by(&self, client: Option<&str>) -> bool {
+        client.is_none_or(|client| client == self.client())
+    }
+
+    pub fn max_skew(&self) -> Duration {
+        self.max_skew_s.map_or(Duration::from_secs(300), Between::seconds)
+    }
+
+    /// The default outlasts every provider's retries.
+    pub fn dedup(&self) -> Duration {
+        self.dedup_ttl.map_or(DAY * 35, Between::seconds)
+    }
+
+    pub fn retention(&self) -> Duration {
+        self.retention_s.as_ref().map_or(DAY * 90, |kept| kept.get_ref().seconds()).max(self.dedup())
+    }
+
+    /// How long an early event waits for its gap. `None` turns ordering off.
+    pub fn window(&self) -> Option<Duration> {
+        self.window_s.map(Between::seconds)
+    }
+
+    pub fn first_sequence_no(&self) -> u64 {
+        self.settings.first_sequence_no.unwrap_or(1)
+    }
+
+    /// The key and address for calls to the provider.
+    pub fn api(&self) -> (Option<&Reference>, Option<&ApiBase>) {
+        let payouts = self.payouts.as_ref();
+        let key = payouts.map(|payouts| &payouts.api_key).or(self.api_key.as_ref());
+        (key, payouts.and_then(|payouts| payouts.api_base.as_ref()).or(self.api_base.as_ref()))
+    }
+}
+
+impl Deref for Source {
+    type Target = SourceSettings;
+
+    fn deref(&self) -> &SourceSettings {
+        &self.settings
+    }
+}

@@ -1,0 +1,71 @@
+//! What a function runs on. Ingest needs the [`Platform`] alone; the rest add the table and make a [`Stack`].
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use crate::error::{Code, Result};
+use crate::platform::aws::{Aws, AwsSecretStore, Bucket, Sqs, env, required_env};
+use crate::platform::blobs::Blobs;
+use crate::platform::host::Host;
+use crate::platform::queue::Queues;
+use crate::platform::secrets::{CACHED, ExposeSecret, Reference, Secrets};
+use crate::settings::Settings;
+use crate::store::Store;
+
+#[derive(Clone)]
+pub struct Platform {
+    pub settings: Arc<Settings>,
+    pub host: Host,
+    pub secrets: Arc<Secrets>,
+    pub queues: Arc<dyn Queues>,
+    pub blobs: Arc<dyn Blobs>,
+}
+
+impl Platform {
+    pub async fn from_env() -> Result<Self> {
+        Self::on(&Aws::from_env(Host::system()?)?).await
+    }
+
+    async fn on(aws: &Aws) -> Result<Self> {
+        let ssm_prefix = env("SETTLEHOOK_SSM_PREFIX").unwrap_or_default();
+        let secrets = Secrets::new(Arc::new(AwsSecretStore { aws: aws.clone(), ssm_prefix }), aws.host.clone());
+        let config = Reference::try_from(required_env("SETTLEHOOK_CONFIG")?)
+            .map_err(|why| Code::InvalidSettings.because(format!("SETTLEHOOK_CONFIG: {why}")))?;
+        let mut settings = Settings::parse(secrets.get(&config, CACHED).await?.expose_secret())?;
+        settings.payouts.paused |= env("SETTLEHOOK_PAYOUTS_PAUSED").is_some_and(|value| value != "false");
+        Ok(Self {
+            settings: Arc::new(settings),
+            host: aws.host.clone(),
+            secrets: Arc::new(secrets),
+            queues: Arc::new(Sqs::from_env(aws)),
+            blobs: Arc::new(Bucket::new(aws, &required_env("SETTLEHOOK_BUCKET")?)),
+        })
+    }
+}
+
+pub struct Stack {
+    pub platform: Platform,
+    pub store: Store,
+    /// Keeps this stack's payout ids apart from another's. It must survive a restore into a new table.
+    pub deployment: String,
+}
+
+impl Stack {
+    pub async fn from_env() -> Result<Self> {
+        let aws = Aws::from_env(Host::system()?)?;
+        let table = required_env("SETTLEHOOK_TABLE")?;
+        Ok(Self {
+            platform: Platform::on(&aws).await?,
+            deployment: env("SETTLEHOOK_DEPLOYMENT").unwrap_or_else(|| table.clone()),
+            store: Store::new(&aws, table),
+        })
+    }
+}
+
+impl Deref for Stack {
+    type Target = Platform;
+
+    fn deref(&self) -> &Platform {
+        &self.platform
+    }
+}

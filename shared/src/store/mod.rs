@@ -1,0 +1,43 @@
+//! The one DynamoDB table. An *item* is a JSON document with the few attributes that conditions and indexes read.
+//!
+//! Every read of an item is strongly consistent. Indexes hold keys only and may lag, so they are used to find items
+//! and never to decide anything.
+
+pub mod due;
+mod item;
+mod list;
+mod read;
+pub mod schema;
+mod write;
+
+pub use item::{Item, Key};
+pub use list::{Index, Listing, Page, PageRequest, shard, shards};
+pub use read::Range;
+pub use write::{Blocked, Condition, Contention, Outcome, Write};
+
+use crate::platform::aws::Aws;
+use crate::platform::host::Host;
+
+/// The version of every stored item and queued message.
+pub const FORMAT: u32 = 1;
+
+pub struct Store {
+    client: aws_sdk_dynamodb::Client,
+    table: String,
+    host: Host,
+}
+
+impl Store {
+    pub fn new(aws: &Aws, table: String) -> Self {
+        Self { client: aws.dynamodb(), table, host: aws.host.clone() }
+    }
+}
+
+/// Something written by a newer release waits for that release; it is never guessed at or dropped.
+pub fn check_format(version: u32) -> crate::Result<()> {
+    if version > FORMAT {
+        let cause = format!("it has format {version} and this release reads up to {FORMAT}");
+        return Err(crate::Error::transient("reading stored data", cause));
+    }
+    Ok(())
+}

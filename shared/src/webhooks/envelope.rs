@@ -1,0 +1,99 @@
+//! The message that carries one verified request from ingest to the consumer.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Platform;
+use crate::error::{Code, Result};
+use crate::platform::blobs::{Blobs, IN_TRANSIT};
+use crate::platform::host::Host;
+use crate::platform::queue::Queue;
+use crate::settings::Source;
+use crate::store::FORMAT;
+use crate::text;
+
+/// Leaves room for base64 and the other fields within SQS's 1 MiB.
+const MAX_INLINE_BODY_BYTES: usize = 700 << 10;
+
+/// The headers that identify an event, by lower-case name. Never a signature or a credential.
+pub type Headers = BTreeMap<String, String>;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    #[default]
+    Webhook,
+    /// Pulled from the provider's API.
+    Backfill,
+    /// A copy of a stored event, sent to prove that it has no second effect.
+    Drill,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Envelope {
+    pub v: u32,
+    pub trace_id: String,
+    pub source: String,
+    pub received_at: Timestamp,
+    pub origin: Origin,
+    /// Fixed on receipt: what was accepted in shadow mode stays without effect after the source goes live.
+    pub shadow: bool,
+    /// The reference of the secret or key that matched.
+    pub secret: Option<String>,
+    pub headers: Headers,
+    /// Set when the body is one event cut out of a batch: its place in the request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<usize>,
+    /// An operator has ruled that this conflicting event is a different one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub as_new: bool,
+    /// Base64, since SQS refuses some characters that JSON allows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    body: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    body_ref: Option<String>,
+}
+
+impl Envelope {
+    pub fn new(host: &Host, source: &Source, origin: Origin) -> Self {
+        Self {
+            v: FORMAT,
+            trace_id: host.random_id(),
+            source: source.name.clone(),
+            received_at: host.now(),
+            origin,
+            shadow: source.shadow,
+            secret: None,
+            headers: Headers::new(),
+            place: None,
+            as_new: false,
+            body: None,
+            body_ref: None,
+        }
+    }
+
+    /// The queue message that carries `body`.
+    pub async fn seal(mut self, blobs: &dyn Blobs, body: Bytes) -> Result<String> {
+        (self.body, self.body_ref) = match body.len() {
+            0..=MAX_INLINE_BODY_BYTES => (Some(BASE64_STANDARD.encode(body)), None),
+            _ => (None, Some(blobs.keep(body, IN_TRANSIT).await?)),
+        };
+        Ok(text::json(&self))
+    }
+
+    pub async fn send(self, platform: &Platform, body: Bytes) -> Result<()> {
+        platform.queues.send(Queue::Events, self.seal(&*platform.blobs, body).await?.into()).await
+    }
+
+    pub async fn take_body(&mut self, blobs: &dyn Blobs) -> Result<Bytes> {
+        if let Some(key) = self.body_ref.take() {
+            return blobs.load(&key).await;
+        }
+        let body = self.body.take().and_then(|body| BASE64_STANDARD.decode(body).ok());
+        body.map(Bytes::from).ok_or_else(|| Code::MalformedMessage.because("the envelope has no base64 body"))
+    }
+}
