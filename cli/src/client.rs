@@ -1,0 +1,139 @@
+//! Calls a stack's API, local or deployed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{anyhow, bail};
+use bytes::Bytes;
+use http::Method;
+use serde_json::Value;
+use shared::platform::http::{Request, Response, Transport, form, is_loopback};
+use shared::platform::secrets::{ExposeSecret, Secret};
+use shared::webhooks::envelope::Headers;
+
+/// Just past API Gateway's own.
+const TIMEOUT: Duration = Duration::from_secs(35);
+
+pub fn post(url: &str, headers: &Headers, body: Bytes) -> http::Result<Request> {
+    let request = http::Request::post(url).header("content-type", "application/json");
+    headers.iter().fold(request, |request, (name, value)| request.header(name, value)).body(body)
+}
+
+#[derive(Clone)]
+pub struct Client {
+    pub http: Arc<dyn Transport>,
+    pub url: String,
+    pub key: Secret,
+    /// The client that a staff key acts for.
+    pub acting_for: Option<String>,
+}
+
+/// A JSON object's members as a query string. Nulls are left out.
+fn query_string(query: &Value, client: Option<&str>) -> String {
+    let members = query.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let members =
+        members.map(|(name, value)| (name.as_str(), value.as_str().map_or_else(|| value.to_string(), Into::into)));
+    form(members.chain(client.map(|client| ("client", client.into()))))
+}
+
+impl Client {
+    /// The response as it is, whatever its status.
+    pub async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        query: &Value,
+        body: Option<&Value>,
+        idempotency_key: Option<&str>,
+    ) -> anyhow::Result<Response> {
+        let url =
+            format!("{}{path}?{}", self.url.trim_end_matches('/'), query_string(query, self.acting_for.as_deref()));
+        let uri: http::Uri =
+            url.trim_end_matches('?').parse().map_err(|_| anyhow!("{}{path} is not a URL", self.url))?;
+        if uri.scheme_str() != Some("https") && !is_loopback(&uri) {
+            bail!("{} is not an https URL; the API key is sent in the clear only to this machine", self.url);
+        }
+        let request = http::Request::builder().method(method).uri(uri).header("content-type", "application/json");
+        let request = request.header("authorization", format!("Bearer {}", self.key.expose_secret()));
+        let request = idempotency_key.into_iter().fold(request, |request, key| request.header("idempotency-key", key));
+        let sent =
+            self.http.send_within(TIMEOUT, request.body(body.map(Value::to_string).unwrap_or_default().into())?).await;
+        sent.map_err(|cause| unreachable(&self.url, cause))
+    }
+
+    pub async fn bytes(&self, method: Method, path: &str, query: &Value) -> anyhow::Result<Bytes> {
+        successful(self.exchange(method, path, query, None, None).await?)
+    }
+
+    pub async fn call(
+        &self,
+        method: Method,
+        path: &str,
+        query: &Value,
+        body: Option<&Value>,
+        key: Option<&str>,
+    ) -> anyhow::Result<Value> {
+        Ok(serde_json::from_slice(&successful(self.exchange(method, path, query, body, key).await?)?)?)
+    }
+
+    pub async fn get(&self, path: &str, query: Value) -> anyhow::Result<Value> {
+        self.call(Method::GET, path, &query, None, None).await
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> anyhow::Result<Value> {
+        self.call(Method::POST, path, &Value::Null, Some(&body), None).await
+    }
+
+    pub async fn post_once(&self, path: &str, body: Value, idempotency_key: &str) -> anyhow::Result<Value> {
+        self.call(Method::POST, path, &Value::Null, Some(&body), Some(idempotency_key)).await
+    }
+
+    /// Gives each page to `each` until it returns false. The cursor goes in a GET's query or a POST's body.
+    pub async fn pages(
+        &self,
+        method: Method,
+        path: &str,
+        mut params: Value,
+        mut each: impl FnMut(&mut Value) -> anyhow::Result<bool>,
+    ) -> anyhow::Result<()> {
+        loop {
+            let mut page = if method == Method::GET {
+                self.get(path, params.clone()).await?
+            } else {
+                self.post(path, params.clone()).await?
+            };
+            params["cursor"] = page["next_cursor"].take();
+            if !each(&mut page)? || params["cursor"].is_null() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Up to `limit` items of a list.
+    pub async fn list(&self, path: &str, query: Value, limit: usize) -> anyhow::Result<Vec<Value>> {
+        let mut items = Vec::new();
+        let collect = |page: &mut Value| {
+            items.append(page["data"].as_array_mut().ok_or_else(|| anyhow!("the answer is not a list"))?);
+            Ok(items.len() < limit)
+        };
+        self.pages(Method::GET, path, query, collect).await?;
+        items.truncate(limit);
+        Ok(items)
+    }
+}
+
+pub fn unreachable(url: &str, cause: shared::error::Cause) -> anyhow::Error {
+    let cause = shared::Error::transient("no answer", cause);
+    anyhow!("{url}: {cause}\nStart a local stack with `settlehook dev`, or name another with --url.")
+}
+
+fn successful(response: Response) -> anyhow::Result<Bytes> {
+    if response.status().is_success() {
+        return Ok(response.into_body());
+    }
+    let error: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+    match (error["error"].as_str(), error["message"].as_str()) {
+        (Some(code), Some(message)) => bail!("{code}: {message}"),
+        _ => bail!("the server answered {}; is this the stack's ApiUrl?", response.status()),
+    }
+}

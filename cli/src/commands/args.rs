@@ -1,0 +1,125 @@
+//! Arguments that several commands share.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
+use aws_config::{BehaviorVersion, ConfigLoader};
+use aws_credential_types::provider::ProvideCredentials;
+use jiff::{Span, SpanRelativeTo, Timestamp, civil, tz::TimeZone};
+use serde::Serialize;
+use shared::platform::aws::{Aws, AwsSecretStore, SdkTransport};
+use shared::platform::host::Host;
+use shared::platform::secrets::SecretStore;
+use shared::settings::Settings;
+
+use crate::local::data::{DEFAULT_FOLDER, secret_folder};
+
+pub const DEFAULT_URL: &str = "http://127.0.0.1:8787";
+const DEFAULT_CONFIG: &str = "settlehook.toml";
+/// For a first run outside a project.
+const BUILT_IN_CONFIG: &str = include_str!("../../../settlehook.toml");
+
+#[derive(clap::Args)]
+pub struct Project {
+    /// The settings file [default: settlehook.toml, or built-in settings if there is none]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The local stack's data folder
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_FOLDER)]
+    pub data: PathBuf,
+}
+
+impl Project {
+    pub fn settings(&self) -> anyhow::Result<Settings> {
+        let Some(path) = self.config.as_deref().or(Some(Path::new(DEFAULT_CONFIG)).filter(|path| path.exists())) else {
+            return Ok(Settings::parse(BUILT_IN_CONFIG)?);
+        };
+        let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Settings::parse(&text).with_context(|| path.display().to_string())
+    }
+}
+
+/// The settings, and where their `ssm:` and `secretsmanager:` references are looked up.
+#[derive(clap::Args)]
+pub struct ProjectSecrets {
+    #[command(flatten)]
+    pub project: Project,
+    /// Use this deployed stack's secrets, with your AWS credentials, in place of the data folder's
+    #[arg(long, value_name = "NAME")]
+    stack: Option<String>,
+}
+
+impl ProjectSecrets {
+    pub async fn store(&self, host: &Host) -> anyhow::Result<Arc<dyn SecretStore>> {
+        Ok(match &self.stack {
+            Some(stack) => {
+                Arc::new(AwsSecretStore { aws: callers_aws(host).await?, ssm_prefix: format!("/settlehook/{stack}/") })
+            }
+            None => Arc::new(secret_folder(&self.project.data)),
+        })
+    }
+}
+
+/// AWS as the AWS CLI would reach it: by environment, profile or SSO.
+pub async fn callers_aws(host: &Host) -> anyhow::Result<Aws> {
+    let loader = ConfigLoader::default().behavior_version(BehaviorVersion::latest());
+    let config = loader.http_client(SdkTransport(host.http.clone())).load().await;
+    let region = config.region().context("no AWS region is set; set AWS_REGION or AWS_PROFILE")?.to_string();
+    let no_credentials = "no AWS credentials were found; set AWS_PROFILE, or export them";
+    let credentials =
+        config.credentials_provider().context(no_credentials)?.provide_credentials().await.context(no_credentials)?;
+    Ok(Aws { region, credentials, endpoint: config.endpoint_url().map(Into::into), host: host.clone() })
+}
+
+/// An RFC 3339 time, a UTC date, or a span such as `2h` or `3d` that long ago.
+pub fn time(text: &str) -> Result<Timestamp, &'static str> {
+    let date = || {
+        text.parse::<civil::Date>()
+            .ok()
+            .filter(|_| text.len() == 10)?
+            .to_zoned(TimeZone::UTC)
+            .ok()
+            .map(|day| day.timestamp())
+    };
+    let ago = || {
+        Timestamp::now()
+            .checked_sub(text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?)
+            .ok()
+    };
+    text.parse()
+        .ok()
+        .or_else(date)
+        .or_else(ago)
+        .ok_or("expected 2026-07-15T14:03:00Z, 2026-07-15 (UTC), or how long ago: 2h, 3d")
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct Period {
+    /// From this time: 2026-07-15T14:03:00Z, 2026-07-15, or how long ago, as in 2h
+    #[arg(long, value_parser = time)]
+    pub since: Option<Timestamp>,
+    /// Up to this time
+    #[arg(long, value_parser = time)]
+    pub until: Option<Timestamp>,
+}
+
+/// An id that goes into a URL's path.
+pub fn id(text: &str) -> Result<String, shared::Error> {
+    shared::text::check_name("it", text).map(|()| text.into())
+}
+
+/// Reads a file, or standard input for `-`.
+pub fn read_input(path: &Path) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = match path.to_str() {
+        Some("-") => std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes).map(|_| bytes),
+        _ => std::fs::read(path),
+    };
+    read.with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A stack's address, ending in `/webhooks` whether or not it was given so.
+pub fn webhooks_url(url: &str) -> String {
+    format!("{}/webhooks", url.trim_end_matches('/').trim_end_matches("/webhooks"))
+}

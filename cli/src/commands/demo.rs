@@ -1,0 +1,135 @@
+//! Plays the main job on a throw-away local stack. Everything that it prints is read back from that stack.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use futures_util::future::try_join_all;
+use serde_json::{Value, json};
+use shared::platform::host::{Host, Log};
+use shared::platform::lock;
+use shared::platform::secrets::{CACHED, ExposeSecret};
+use shared::settings::Settings;
+use shared::webhooks::providers::sign;
+
+use super::{Exit, ledger, payouts, verdict};
+use crate::client::{self, Client};
+use crate::local::server::{self, Options, Running};
+use crate::sandbox::script::{CreateFault, Told, Webhooks};
+use crate::screen::{self, items, say};
+
+const SETTINGS: &str = r#"
+    [sources.bank-feed]
+    provider = "bank-feed"
+    secrets = ["ssm:bank-feed"]
+
+    [sources.stripe]
+    provider = "stripe"
+    secrets = ["ssm:stripe"]
+    payouts = { api_key = "ssm:stripe-key", poll_schedule_s = [1] }
+"#;
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+struct Decisions(Mutex<Vec<Value>>);
+
+impl Log for Decisions {
+    fn write(&self, line: String) {
+        lock(&self.0).extend(serde_json::from_str(&line).ok().filter(|line: &Value| line["log"] == "decision"));
+    }
+}
+
+pub async fn run() -> Exit {
+    let (folder, decisions) = (tempfile::tempdir()?, Arc::new(Decisions::default()));
+    let host = Host { log: decisions.clone(), ..Host::system()? };
+    let (settings, listen) = (Settings::parse(SETTINGS)?, ([127, 0, 0, 1], 0).into());
+    let running = server::start(Options {
+        settings,
+        data: folder.path(),
+        listen,
+        aws_listen: None,
+        sandbox: true,
+        admin_key: None,
+        host,
+    })
+    .await?;
+    let api = Client {
+        http: running.stack.host.http.clone(),
+        url: running.url.clone(),
+        key: running.admin_key.clone(),
+        acting_for: None,
+    };
+    let applied_once = webhooks(&running, &api, &decisions).await?;
+    let paid_once = lost_reply(&running, &api).await?;
+
+    say("\n3. The ledger\n");
+    let trial = api.get("/v1/ledger/trial-balance", Value::Null).await?;
+    ledger::show_trial_balance(&trial);
+    ensure!(applied_once && paid_once && trial["balanced"] == true, "the stack did not keep its promises");
+    say("\nNext: `settlehook dev --sandbox` keeps such a stack running.");
+    verdict(true)
+}
+
+async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> anyhow::Result<Option<T>>) -> anyhow::Result<T> {
+    let waiting = async {
+        loop {
+            if let Some(found) = look().await? {
+                return Ok(found);
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, waiting).await.with_context(|| format!("gave up waiting for {what}"))?
+}
+
+async fn webhooks(running: &Running, api: &Client, decisions: &Decisions) -> anyhow::Result<bool> {
+    say("1. A bank posts one entry three times at once, and a stranger forges another\n");
+    let (stack, url) = (&running.stack, format!("{}/webhooks/bank-feed", running.url));
+    let source = stack.settings.source("bank-feed")?;
+    let secret = stack.secrets.get(&source.secrets[0], CACHED).await?;
+    let post = async |secret: &str, amount: &str| {
+        let entry = json!({"event_id": "evt_9f2c", "account_id": "ACC-1042", "amount": amount, "posted_at": "2026-07-15T14:03:00+00:00"});
+        let (headers, body) = sign(source, secret, "", stack.host.now(), entry.to_string().into())?;
+        let answer =
+            stack.host.http.send(client::post(&url, &headers, body)?).await.map_err(anyhow::Error::from_boxed)?;
+        anyhow::Ok(answer.status().as_u16())
+    };
+    let mut answers =
+        try_join_all(["1250.5", "1250.50", "1250.5"].map(|amount| post(secret.expose_secret(), amount))).await?;
+    eventually("the decisions", async || Ok((lock(&decisions.0).len() >= 3).then_some(()))).await?;
+    answers.push(post("a guess", "999999").await?);
+    let lines = lock(&decisions.0).clone();
+    screen::table(&lines, "decision=match_decision reason trace_id");
+    let output = eventually("the output", async || {
+        Ok(Some(api.list("/local/output", json!({}), 10).await?).filter(|all| !all.is_empty()))
+    })
+    .await?;
+    say(format!("\nThe answers were {answers:?}. Your code finds {} message on the output queue:\n", output.len()));
+    screen::table(
+        &output,
+        "type event_id=data/event_id account=data/entry/account_id amount=data/entry/amount posted_at=data/entry/posted_at",
+    );
+    Ok(output.len() == 1 && answers == [202, 202, 202, 401])
+}
+
+async fn lost_reply(running: &Running, api: &Client) -> anyhow::Result<bool> {
+    say("\n2. The provider makes a payout, drops the connection, and never sends a webhook\n");
+    let provider = &running.sandboxes["stripe"];
+    provider.tell(Told {
+        creates: Some(vec![CreateFault::LoseReply]),
+        webhooks: Some(Webhooks::Drop),
+        ..Told::default()
+    });
+    api.post_once("/v1/accounts/seller-1/deposits", json!({"amount": "100.00", "currency": "USD"}), "deposit-1")
+        .await?;
+    let terms = json!({"reference": "invoice-1", "account": "seller-1", "source": "stripe", "amount": "40.00", "currency": "USD", "beneficiary": {"destination": "ba_seller"}});
+    let path = format!("/v1/payouts/{}", screen::text(&api.post_once("/v1/payouts", terms, "payout-1").await?["id"]));
+    let payout = eventually("the payout", async || {
+        Ok(Some(api.get(&path, Value::Null).await?).filter(|payout| payout["funds"] != "reserved"))
+    })
+    .await?;
+    payouts::show(&payout);
+    let (requests, made) = (provider.creates().len(), provider.payouts().len());
+    say(format!("\nThe provider's own books show {requests} create requests and {made} payout."));
+    Ok(made == 1 && payout["state"] == "succeeded" && items(&payout["entries"]).len() == 2)
+}

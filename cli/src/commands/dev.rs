@@ -1,0 +1,129 @@
+//! The local stack, and the two commands that only it answers.
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use http::Method;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use shared::platform::host::Host;
+use shared::platform::secrets::ExposeSecret;
+
+use super::Exit;
+use super::args::{self, Project};
+use super::remote::{Remote, RemoteArgs, api_key_from_env};
+use crate::local::server::{self, Options};
+use crate::sandbox::script::Told;
+use crate::screen::say;
+
+#[derive(clap::Args)]
+pub struct Dev {
+    #[command(flatten)]
+    project: Project,
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8787")]
+    listen: SocketAddr,
+    /// Send payouts to a built-in stand-in provider, and never to a real one
+    #[arg(long)]
+    sandbox: bool,
+    /// Also serve the table, queues, blobs and secrets over AWS's protocols, for `sam local` and your own consumer
+    #[arg(long, value_name = "ADDRESS")]
+    aws_listen: Option<SocketAddr>,
+}
+
+impl Dev {
+    pub async fn run(self) -> Exit {
+        let Self { project, listen, sandbox, aws_listen } = self;
+        let admin_key = api_key_from_env();
+        let is_given = admin_key.is_some();
+        let options = Options {
+            settings: project.settings()?,
+            data: &project.data,
+            listen,
+            aws_listen,
+            sandbox,
+            admin_key,
+            host: Host::system()?,
+        };
+        let mut running = server::start(options).await?;
+        // Standard output is left to the JSON log.
+        eprintln!("settlehook is listening on {}, with its data in {}", running.url, project.data.display());
+        for source in running.stack.settings.sources.values() {
+            let pays = match (&source.payouts, sandbox) {
+                (Some(_), true) => ", pays out through the sandbox",
+                (Some(_), false) => ", pays out through its provider",
+                (None, _) => "",
+            };
+            eprintln!("  POST /webhooks/{} ({}{pays})", source.name, source.provider.name);
+        }
+        running.aws_url.iter().for_each(|url| eprintln!("AWS endpoints: {url}"));
+        if !is_given {
+            eprintln!("Admin key: {}", running.admin_key.expose_secret());
+        }
+        tokio::select! {
+            stopped = tokio::signal::ctrl_c() => stopped.map(|()| ExitCode::SUCCESS).map_err(Into::into),
+            ended = running.tasks.join_next() => anyhow::bail!("a part of the stack stopped: {ended:?}"),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// Read the FIFO queue of ordered sources
+    #[arg(long)]
+    ordered: bool,
+    /// Remove the messages that are printed
+    #[arg(long)]
+    take: bool,
+    #[command(flatten)]
+    remote: RemoteArgs,
+}
+
+impl Output {
+    pub async fn run(self) -> Exit {
+        // Kept as raw text, so that the numbers in a payload are printed as they came.
+        #[derive(Deserialize)]
+        struct Page {
+            data: Vec<Box<RawValue>>,
+            next_cursor: Option<String>,
+        }
+        let (remote, mut cursor) = (Remote::new(self.remote)?, None);
+        loop {
+            let (method, query) = (
+                if self.take { Method::POST } else { Method::GET },
+                json!({"ordered": self.ordered, "cursor": cursor}),
+            );
+            let page: Page = serde_json::from_slice(&remote.bytes(method, "/local/output", &query).await?)?;
+            page.data.iter().for_each(|message| say(message.get().replace(['\n', '\r'], " ")));
+            cursor = page.next_cursor;
+            if cursor.is_none() {
+                return Ok(ExitCode::SUCCESS);
+            }
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  settlehook sandbox --source stripe --creates lose-reply --webhooks drop")]
+pub struct Sandbox {
+    #[arg(long, value_parser = args::id)]
+    source: String,
+    #[command(flatten)]
+    told: Told,
+    #[command(flatten)]
+    remote: RemoteArgs,
+}
+
+impl Sandbox {
+    pub async fn run(self) -> Exit {
+        let (remote, path) = (Remote::new(self.remote)?, format!("/sandbox/{}/control", self.source));
+        let told = remote.call(Method::PUT, &path, &Value::Null, Some(&json!(self.told)), None).await;
+        anyhow::Context::context(told, "is this a paying source of `settlehook dev --sandbox`?")?;
+        let books = remote.list(&path, json!({}), usize::MAX).await?;
+        remote.show_rows(
+            books,
+            "id phase units=amount currency destination ours=metadata/settlehook_payout_id",
+            "payouts in the sandbox's books",
+        )
+    }
+}

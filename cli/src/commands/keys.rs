@@ -1,0 +1,84 @@
+use std::process::ExitCode;
+
+use http::Method;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use shared::keys::{self, NewKey, Role};
+use shared::platform::host::Host;
+use shared::platform::secrets::ExposeSecret;
+use shared::store::Store;
+
+use super::Exit;
+use super::args::{callers_aws, id};
+use super::remote::{Remote, RemoteArgs};
+use crate::screen::{self, say};
+
+const COLUMNS: &str = "id name client role created_at expires_at revoked_at";
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Make a key for --client, or for `default`. It is shown once
+    Create {
+        /// Who or what will hold it
+        #[arg(long)]
+        name: String,
+        #[arg(long, value_parser = ["client", "auditor", "operator", "admin"])]
+        role: String,
+        /// As in 2027-01-01T00:00:00Z
+        #[arg(long)]
+        expires_at: Option<Timestamp>,
+    },
+    /// List keys, without their secrets
+    List,
+    /// Stop a key from working
+    Revoke {
+        #[arg(value_parser = id)]
+        id: String,
+    },
+    /// Make a deployed stack's first admin key, with your AWS credentials
+    Bootstrap {
+        /// The stack's TableName output
+        #[arg(long)]
+        table: String,
+        #[arg(long, default_value = "first admin")]
+        name: String,
+    },
+}
+
+fn show_made(made: &Value, as_json: bool) -> Exit {
+    if as_json {
+        say(format!("{made:#}"));
+    } else {
+        screen::fields(made, &format!("{COLUMNS} key"));
+        say("\nKeep the key now: only its digest is stored.");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Action {
+    pub async fn run(self, args: RemoteArgs) -> Exit {
+        let (client, as_json) = (args.client.clone().unwrap_or("default".into()), args.json);
+        match self {
+            Self::Create { name, role, expires_at } => {
+                let new = json!({"client": client, "role": role, "name": name, "expires_at": expires_at});
+                show_made(&Remote::new(args)?.post("/v1/keys", new).await?, as_json)
+            }
+            Self::List => Remote::new(args)?.show_list("/v1/keys", json!({}), usize::MAX, COLUMNS, "keys").await,
+            Self::Revoke { id } => {
+                let remote = Remote::new(args)?;
+                remote.show_fields(
+                    &remote.call(Method::DELETE, &format!("/v1/keys/{id}"), &Value::Null, None, None).await?,
+                    COLUMNS,
+                )
+            }
+            Self::Bootstrap { table, name } => {
+                let host = Host::system()?;
+                let (store, secret) = (Store::new(&callers_aws(&host).await?, table), keys::generate(&host));
+                let new = NewKey { client, role: Role::Admin, name, expires_at: None };
+                let mut made = json!(keys::register(&store, &host, &secret, new, None).await?);
+                made["key"] = secret.expose_secret().into();
+                show_made(&made, as_json)
+            }
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The command line, a file to a command.
+
+mod args;
+mod compare;
+mod dead_letters;
+mod demo;
+mod dev;
+mod events;
+mod keys;
+mod ledger;
+mod payouts;
+mod remote;
+mod send;
+mod sources;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use remote::{Remote, RemoteArgs};
+
+/// Receives payment webhooks, applies each once, and settles payouts whose outcome is unknown.
+#[derive(Parser)]
+#[command(name = "settlehook", version, after_help = "Start with `settlehook demo`, then `settlehook dev --sandbox`.")]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+struct On<T: Subcommand> {
+    #[command(subcommand)]
+    action: T,
+    #[command(flatten)]
+    remote: RemoteArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Play duplicates, a forged signature and a lost payout reply through the real stack
+    Demo,
+    /// Run every function on this machine, with no AWS account
+    Dev(dev::Dev),
+    /// Sign a test event and post it
+    Send(send::Send),
+    /// Check a captured request offline, and say why it fails
+    Verify(verify::Verify),
+    /// Received events and the decisions about them
+    Events(On<events::Action>),
+    /// Sources: how they retry, backfill, registration with the provider
+    Sources(On<sources::Action>),
+    /// Make, follow, review and pause payouts
+    Payouts(On<payouts::Action>),
+    /// Deposits, balances, statements and checks of the ledger
+    Ledger(On<ledger::Action>),
+    /// Messages that could not be handled
+    DeadLetters(On<dead_letters::Action>),
+    /// API keys
+    Keys(On<keys::Action>),
+    /// Read the local stack's output queue, as JSON Lines
+    Output(dev::Output),
+    /// Show the sandbox provider's books, or tell it to misbehave
+    Sandbox(dev::Sandbox),
+}
+
+/// A check that ran and found something is 1; anything that kept a command from its job is 2.
+const FOUND_FAULT: ExitCode = ExitCode::FAILURE;
+const COULD_NOT_RUN: u8 = 2;
+
+type Exit = anyhow::Result<ExitCode>;
+
+fn verdict(is_good: bool) -> Exit {
+    Ok(if is_good { ExitCode::SUCCESS } else { FOUND_FAULT })
+}
+
+impl Cli {
+    pub async fn run(self) -> ExitCode {
+        self.command.run().await.unwrap_or_else(|error| {
+            eprintln!("error: {}", format!("{error:#}").replace(|c: char| c.is_control() && c != '\n', " "));
+            COULD_NOT_RUN.into()
+        })
+    }
+}
+
+impl Command {
+    async fn run(self) -> Exit {
+        match self {
+            Self::Demo => demo::run().await,
+            Self::Dev(dev) => dev.run().await,
+            Self::Send(send) => send.run().await,
+            Self::Verify(verify) => verify.run().await,
+            Self::Events(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::Sources(on) => on.action.run(on.remote).await,
+            Self::Payouts(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::Ledger(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::DeadLetters(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::Keys(on) => on.action.run(on.remote).await,
+            Self::Output(output) => output.run().await,
+            Self::Sandbox(sandbox) => sandbox.run().await,
+        }
+    }
+}

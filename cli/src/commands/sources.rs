@@ -1,0 +1,134 @@
+use std::process::ExitCode;
+
+use anyhow::{Context, bail};
+use http::Method;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use shared::Code;
+use shared::platform::host::Host;
+use shared::platform::secrets::{CACHED, ExposeSecret, Reference, Secrets};
+use shared::webhooks::stripe_api;
+
+use super::Exit;
+use super::args::{ProjectSecrets, id, time};
+use super::remote::{Remote, RemoteArgs};
+use crate::local::files::write_whole;
+use crate::screen::say;
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// List the sources that the stack runs with
+    List,
+    /// Show how a source's provider retries: duplicate ratio, gaps, longest horizon
+    Deliveries {
+        #[arg(value_parser = id)]
+        source: String,
+        #[arg(long, value_parser = time)]
+        since: Option<Timestamp>,
+    },
+    /// Pull a period's events from Stripe, so that missed ones are applied and seen ones are not
+    Backfill {
+        #[arg(value_parser = id)]
+        source: String,
+        #[arg(long, value_parser = time)]
+        since: Timestamp,
+        #[arg(long, value_parser = time)]
+        until: Option<Timestamp>,
+        /// A connected account, whose events Stripe lists apart
+        #[arg(long)]
+        account: Option<String>,
+    },
+    /// Register the stack's URL with Stripe, and store the new secret
+    Register(Register),
+}
+
+impl Action {
+    pub async fn run(self, args: RemoteArgs) -> Exit {
+        if let Self::Register(register) = self {
+            return register.run().await;
+        }
+        let remote = Remote::new(args)?;
+        match self {
+            Self::Deliveries { source, since } => {
+                let stats = remote.get(&format!("/v1/sources/{source}/deliveries"), json!({"since": since})).await?;
+                remote.show_fields(
+                    &stats,
+                    "source since events duplicates duplicate_ratio gaps_s longest_horizon_s dedup_ttl warning",
+                )
+            }
+            Self::Backfill { source, since, until, account } => {
+                let period = json!({"since": since, "until": until, "account": account});
+                let done = remote.gather(Method::POST, &format!("/v1/sources/{source}/backfill"), period).await?;
+                remote.show(&done, |done| {
+                    say(format!("{} events queued. Those seen before will be duplicates.", done["queued"]))
+                })
+            }
+            _ => {
+                remote
+                    .show_list(
+                        "/v1/sources",
+                        Value::Null,
+                        usize::MAX,
+                        "name provider client shadow ordered payouts",
+                        "sources",
+                    )
+                    .await
+            }
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Register {
+    source: String,
+    /// The stack's WebhookUrl
+    #[arg(long, value_name = "URL")]
+    webhook_url: String,
+    /// Register for connected accounts' events, which have a secret of their own
+    #[arg(long)]
+    connect: bool,
+    /// The event types to ask for
+    #[arg(long, value_delimiter = ',', default_value = "*")]
+    events: Vec<String>,
+    #[command(flatten)]
+    secrets: ProjectSecrets,
+}
+
+impl Register {
+    async fn run(self) -> Exit {
+        let (settings, host) = (self.secrets.project.settings()?, Host::system()?);
+        let (source, store) = (settings.source(&self.source)?, self.secrets.store(&host).await?);
+        let secrets = Secrets::new(store.clone(), host.clone());
+        // A secret that is in use is never overwritten.
+        let mut vacant = None;
+        for reference in source.secrets.iter().filter(|reference| !matches!(reference, Reference::Env(_))).rev() {
+            match secrets.get(reference, CACHED).await {
+                Err(error) if error.code() == Code::SecretMissing => vacant = Some(reference),
+                read => drop(read?),
+            }
+        }
+        let Some(reference) = vacant else {
+            bail!(
+                "{} has nowhere to keep a new secret; add an unused ssm:, secretsmanager: or file: reference to its secrets",
+                source.name
+            );
+        };
+        let url = format!("{}/{}", super::args::webhooks_url(&self.webhook_url), source.name);
+        let (endpoint, secret) =
+            stripe_api::register(&host, &secrets, source, &url, &self.events, self.connect).await?;
+        let stored = match reference {
+            Reference::File(path) => {
+                write_whole(&std::path::absolute(path)?, secret.expose_secret().as_bytes()).map_err(anyhow::Error::from)
+            }
+            Reference::Stored(service, name) => store.put(*service, name, &secret).await.map_err(Into::into),
+            Reference::Env(_) => Ok(()),
+        };
+        stored.with_context(|| {
+            format!(
+                "Stripe made {endpoint}, but its secret was not stored; copy it from Stripe's dashboard to {reference}"
+            )
+        })?;
+        say(format!("Stripe now posts to {url} as {endpoint}. Its secret is in {reference}."));
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,7 @@
+//! The `settlehook` command: the local stack, the sandbox provider and the operators' commands.
+
+pub mod client;
+pub mod commands;
+pub mod local;
+pub mod sandbox;
+mod screen;

@@ -1,0 +1,165 @@
+//! Serves every route on one port and runs every function.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Context;
+use aws_lambda_events::apigw::ApiGatewayV2httpRequestContext;
+use axum::Router;
+use axum::extract::{ConnectInfo, Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get};
+use axum::serve::ListenerExt;
+use lambda_http::RequestExt;
+use lambda_http::request::RequestContext;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use shared::api::{self, Params};
+use shared::keys::Access;
+use shared::platform::host::Host;
+use shared::platform::queue::Queue;
+use shared::platform::secrets::Secret;
+use shared::settings::Settings;
+use shared::store::{Page, PageRequest};
+use shared::webhooks::ingest::Ingest;
+use shared::{Code, Stack};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use super::data::Data;
+use super::queues::{Address, LocalQueues};
+use super::{aws_endpoints, pump};
+use crate::sandbox::mount::{self, Sandboxes};
+
+/// API Gateway's own limit.
+const MAX_REQUEST_BYTES: usize = 10 << 20;
+const CONCURRENT_EVENT_BATCHES: usize = 4;
+/// Workers mostly wait on providers, and a slow provider must not use them all up.
+const CONCURRENT_WORK_BATCHES: usize = 512;
+
+pub struct Options<'a> {
+    pub settings: Settings,
+    pub data: &'a Path,
+    pub listen: SocketAddr,
+    pub aws_listen: Option<SocketAddr>,
+    pub sandbox: bool,
+    pub admin_key: Option<Secret>,
+    pub host: Host,
+}
+
+/// A running local stack. Dropping it stops it.
+pub struct Running {
+    pub url: String,
+    pub aws_url: Option<String>,
+    pub admin_key: Secret,
+    pub stack: Arc<Stack>,
+    pub data: Arc<Data>,
+    pub sandboxes: Sandboxes,
+    pub tasks: JoinSet<()>,
+}
+
+pub async fn bind(address: SocketAddr) -> anyhow::Result<(TcpListener, String)> {
+    let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let url = format!("http://{}", listener.local_addr()?);
+    Ok((listener, url))
+}
+
+pub async fn serve(listener: TcpListener, router: Router) {
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    // It returns only when it is dropped.
+    let _ = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).await;
+}
+
+pub async fn start(options: Options<'_>) -> anyhow::Result<Running> {
+    let Options { mut settings, host, .. } = options;
+    let data = Arc::new(Data::open(options.data, &host)?);
+    let (listener, url) = bind(options.listen).await?;
+    data.make_missing_secrets(&settings, &host).await?;
+    if options.sandbox {
+        mount::redirect(&mut settings, &data, &url).await?;
+    }
+    let stack = Arc::new(data.stack(Arc::new(settings), host));
+    let admin_key = data.install_admin_key(&stack, options.admin_key).await?;
+
+    let mut tasks = JoinSet::new();
+    let sandboxes = if options.sandbox { mount::start(&stack, &data, &url, &mut tasks)? } else { Sandboxes::new() };
+    let ingest = Arc::new(Ingest::new(stack.platform.clone()));
+    let output = api::guard(&stack, Access::Audit, get(read_output)).merge(api::guard(
+        &stack,
+        Access::Operate,
+        axum::routing::post(take_output),
+    ));
+    let router = api::router(stack.clone())
+        .route("/webhooks/{*source}", any(webhook).with_state(ingest))
+        .route("/local/output", output.with_state(data.queues.clone()))
+        .merge(mount::routes(&sandboxes));
+    tasks.spawn(serve(listener, router));
+    tasks.spawn(pump::feed(stack.clone(), data.queues.clone(), Queue::Events, CONCURRENT_EVENT_BATCHES));
+    tasks.spawn(pump::feed(stack.clone(), data.queues.clone(), Queue::Work, CONCURRENT_WORK_BATCHES));
+    tasks.spawn(pump::sweep(stack.clone()));
+    tasks.spawn(pump::expire(stack.clone(), data.clone()));
+    let mut aws_url = None;
+    if let Some(address) = options.aws_listen {
+        anyhow::ensure!(
+            address.ip().is_loopback(),
+            "--aws-listen takes only a loopback address: it asks for no credentials"
+        );
+        let (listener, url) = bind(address).await?;
+        tasks.spawn(serve(listener, aws_endpoints::router(data.clone())));
+        aws_url = Some(url);
+    }
+    Ok(Running { url, aws_url, admin_key, stack, data, sandboxes, tasks })
+}
+
+/// Hands ingest the request in the form that API Gateway would.
+async fn webhook(
+    State(ingest): State<Arc<Ingest>>,
+    ConnectInfo(sender): ConnectInfo<SocketAddr>,
+    request: Request,
+) -> Response {
+    let (head, body) = request.into_parts();
+    let Ok(body) = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await else {
+        return Code::TooLarge.because("the body is larger than 4 MiB").into_response();
+    };
+    let mut context = ApiGatewayV2httpRequestContext::default();
+    context.http.source_ip = Some(sender.ip().to_string());
+    let request = http::Request::from_parts(head, lambda_http::Body::Binary(body.into()));
+    let response = ingest.handle(request.with_request_context(RequestContext::ApiGatewayV2(context))).await;
+    response.map(|body| axum::body::Body::from(body.to_vec())).into_response()
+}
+
+#[derive(Deserialize)]
+struct Which {
+    #[serde(default)]
+    ordered: bool,
+}
+
+type Output = shared::Result<axum::Json<Page<Box<RawValue>>>>;
+
+async fn read_output(
+    State(queues): State<Arc<LocalQueues>>,
+    Params(which): Params<Which>,
+    page: PageRequest,
+) -> Output {
+    output(&queues, which, page, false).await
+}
+
+async fn take_output(
+    State(queues): State<Arc<LocalQueues>>,
+    Params(which): Params<Which>,
+    page: PageRequest,
+) -> Output {
+    output(&queues, which, page, true).await
+}
+
+async fn output(queues: &LocalQueues, which: Which, page: PageRequest, take: bool) -> Output {
+    let address = Address::Live(if which.ordered { Queue::Ordered } else { Queue::Output });
+    let messages = queues.peek(address, page.position()?.unwrap_or(0), page.limit).await?;
+    let last = messages.last().filter(|_| messages.len() == page.limit).and_then(|last| last.id.parse::<i64>().ok());
+    if take {
+        queues.delete(messages.iter().map(|message| message.receipt.clone()).collect()).await?;
+    }
+    let data = messages.into_iter().filter_map(|message| RawValue::from_string(message.body).ok()).collect();
+    Ok(axum::Json(Page { data, next_cursor: last.map(|id| Page::cursor(&id)) }))
+}

@@ -1,0 +1,137 @@
+//! The sandbox provider's own record of what it has paid.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Phase {
+    #[default]
+    Open,
+    Paid,
+    Failed,
+    Returned,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Booked {
+    pub id: String,
+    /// The connected account at Stripe, or the paying account's number at RazorpayX.
+    pub account: Option<String>,
+    /// In the provider's units.
+    pub amount: i64,
+    pub fee: i64,
+    pub currency: String,
+    pub destination: String,
+    pub rail: String,
+    pub reference: Option<String>,
+    pub metadata: BTreeMap<String, String>,
+    pub phase: Phase,
+    /// Shown in place of the phase's usual status.
+    pub status: Option<String>,
+    pub created: Timestamp,
+    pub future: VecDeque<(Timestamp, Phase)>,
+}
+
+/// What an idempotency key stands for.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Remembered {
+    pub at: Timestamp,
+    pub request: String,
+    /// As it was when it was made.
+    pub payout: Option<Booked>,
+    /// The first answer was a 500.
+    pub failed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+enum JournalLine {
+    Payout(Booked),
+    Key(String, Remembered),
+}
+
+#[derive(Default)]
+pub struct Books {
+    /// Oldest first.
+    pub payouts: Vec<Booked>,
+    pub keys: HashMap<String, Remembered>,
+    pub events: Vec<Value>,
+    positions: HashMap<String, usize>,
+    moving: BTreeSet<usize>,
+    journal: Option<File>,
+}
+
+impl Books {
+    pub fn open(journal: Option<&Path>) -> std::io::Result<Self> {
+        let mut books = Self::default();
+        let Some(path) = journal else { return Ok(books) };
+        let file = File::options().create(true).append(true).open(path)?;
+        // A line that a crash cut short is skipped.
+        for line in std::fs::read_to_string(path)?.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+            match line {
+                JournalLine::Key(key, remembered) => books.remember(key, remembered),
+                JournalLine::Payout(payout) => match books.position(&payout.id) {
+                    Some(position) => books.payouts[position] = payout,
+                    None => drop(books.add(payout)),
+                },
+            }
+        }
+        Ok(Self { journal: Some(file), ..books })
+    }
+
+    fn write(&mut self, line: &JournalLine) {
+        if let Some(journal) = &mut self.journal
+            && let Err(error) = journal.write_all(format!("\n{}", shared::text::json(line)).as_bytes())
+        {
+            eprintln!("the sandbox cannot keep its books: {error}");
+        }
+    }
+
+    pub fn position(&self, id: &str) -> Option<usize> {
+        self.positions.get(id).copied()
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Booked> {
+        self.payouts.get(self.position(id)?)
+    }
+
+    pub fn add(&mut self, payout: Booked) -> usize {
+        let position = self.payouts.len();
+        self.positions.insert(payout.id.clone(), position);
+        self.moving.insert(position);
+        self.payouts.push(payout);
+        position
+    }
+
+    pub fn save(&mut self, position: usize) {
+        self.write(&JournalLine::Payout(self.payouts[position].clone()));
+    }
+
+    pub fn remember(&mut self, key: String, remembered: Remembered) {
+        self.write(&JournalLine::Key(key.clone(), remembered.clone()));
+        self.keys.insert(key, remembered);
+    }
+
+    /// Moves each payout one phase on if its time has come, and returns the positions of those that moved.
+    pub fn advance(&mut self, now: Timestamp) -> Vec<usize> {
+        let mut moved = Vec::new();
+        self.moving.retain(|position| {
+            let payout = &mut self.payouts[*position];
+            if let Some((_, phase)) = payout.future.pop_front_if(|(at, _)| *at <= now) {
+                payout.phase = phase;
+                moved.push(*position);
+            }
+            !payout.future.is_empty()
+        });
+        moved
+    }
+
+    pub fn is_moving(&self) -> bool {
+        !self.moving.is_empty()
+    }
+}

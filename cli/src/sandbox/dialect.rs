@@ -1,0 +1,61 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use shared::platform::http::{Request, Response};
+
+use super::books::{Booked, Books};
+use super::{razorpay, stripe};
+
+pub enum Failure {
+    Rejected,
+    /// The key is known, with another request.
+    KeyReused,
+    NotFound,
+    Status(u16),
+}
+
+pub trait Dialect: Sync {
+    fn api_key(&self) -> &'static str;
+    fn authorization(&self) -> String;
+    fn id_prefix(&self) -> &'static str;
+    fn key_life(&self) -> Duration;
+    /// A create request's idempotency key, within its scope.
+    fn key(&self, request: &Request) -> String;
+    fn read_create(&self, request: &Request) -> Option<Booked>;
+    /// The answer to a repeated create.
+    fn replay(&self, first: &Booked, books: &Books) -> Response;
+    /// Any call but a create.
+    fn read(&self, request: &Request, books: &Books) -> Response;
+    fn render(&self, payout: &Booked, expanded: bool) -> Value;
+    fn event(&self, id: &str, now: Timestamp, payout: &Booked) -> Value;
+    fn failure(&self, failure: Failure) -> Response;
+}
+
+pub fn named(provider: &str) -> Option<&'static dyn Dialect> {
+    match provider {
+        "razorpay" => Some(&razorpay::Razorpay),
+        "stripe" => Some(&stripe::Stripe),
+        _ => None,
+    }
+}
+
+pub fn reply(status: u16, body: Value) -> Response {
+    let mut response = Response::new(body.to_string().into());
+    *response.status_mut() = status.try_into().unwrap_or(http::StatusCode::INTERNAL_SERVER_ERROR);
+    response.headers_mut().insert("content-type", http::HeaderValue::from_static("application/json"));
+    response
+}
+
+pub fn ok(body: Value) -> Response {
+    reply(200, body)
+}
+
+pub fn form(bytes: &[u8]) -> BTreeMap<String, String> {
+    form_urlencoded::parse(bytes).into_owned().collect()
+}
+
+pub fn query(request: &Request) -> BTreeMap<String, String> {
+    form(request.uri().query().unwrap_or_default().as_bytes())
+}

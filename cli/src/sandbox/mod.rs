@@ -1,0 +1,232 @@
+//! A stand-in payout provider. It keeps its own books, sends signed webhooks, and misbehaves on request.
+//!
+//! A *dialect* is one provider's wire protocol. It shares no code with that provider's adapter, so that a mistake in
+//! one shows up against the other.
+
+mod books;
+mod dialect;
+pub mod mount;
+mod razorpay;
+pub mod script;
+mod stripe;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub use books::{Booked, Phase};
+use books::{Books, Remembered};
+use bytes::Bytes;
+use dialect::{Dialect, Failure};
+use script::{CreateFault, ReadFault, Script, Told, Webhooks};
+use shared::Platform;
+use shared::error::Cause;
+use shared::platform::host::Host;
+use shared::platform::http::{Request, Response, header};
+use shared::platform::lock;
+use shared::platform::secrets::{CACHED, ExposeSecret};
+use shared::webhooks::providers::sign;
+
+pub struct Sandbox {
+    platform: Platform,
+    source: String,
+    webhook_url: String,
+    dialect: &'static dyn Dialect,
+    state: Mutex<State>,
+}
+
+struct State {
+    books: Books,
+    script: Script,
+    /// Webhooks that have not been acknowledged yet.
+    unsent: Vec<Bytes>,
+    /// Every create request, as it arrived.
+    creates: Vec<(String, Bytes)>,
+}
+
+/// A key that a dialect takes.
+pub fn api_key(provider: &str) -> Option<&'static str> {
+    dialect::named(provider).map(Dialect::api_key)
+}
+
+impl Sandbox {
+    /// Plays `source`'s provider, and posts its webhooks to `webhook_url`. With a `journal`, its payouts outlive it.
+    pub fn new(
+        platform: Platform,
+        source: &str,
+        webhook_url: String,
+        journal: Option<&Path>,
+    ) -> anyhow::Result<Arc<Self>> {
+        let provider = &platform.settings.source(source)?.provider.name;
+        let dialect =
+            dialect::named(provider).ok_or_else(|| anyhow::anyhow!("the sandbox does not play {provider}"))?;
+        let state =
+            State { books: Books::open(journal)?, script: Script::default(), unsent: Vec::new(), creates: Vec::new() };
+        Ok(Arc::new(Self { platform, source: source.into(), webhook_url, dialect, state: Mutex::new(state) }))
+    }
+
+    fn host(&self) -> &Host {
+        &self.platform.host
+    }
+
+    pub fn tell(&self, told: Told) {
+        let mut state = lock(&self.state);
+        if told.forget_keys {
+            state.books.keys.clear();
+        }
+        state.script.update(told);
+    }
+
+    pub fn payouts(&self) -> Vec<Booked> {
+        lock(&self.state).books.payouts.clone()
+    }
+
+    /// The idempotency key and body of every create request so far.
+    pub fn creates(&self) -> Vec<(String, Bytes)> {
+        lock(&self.state).creates.clone()
+    }
+
+    /// Changes a payout behind our back, and announces it.
+    pub fn change(&self, id: &str, change: impl FnOnce(&mut Booked)) {
+        let mut state = lock(&self.state);
+        if let Some(position) = state.books.position(id) {
+            change(&mut state.books.payouts[position]);
+            self.announce(&mut state, position);
+        }
+    }
+
+    /// Books a payout that did not come through the API.
+    pub fn book(&self, payout: Booked) -> String {
+        let mut state = lock(&self.state);
+        let position = self.open(&mut state, payout);
+        state.books.payouts[position].id.clone()
+    }
+
+    /// Answers a call to the API. `None` is a connection that drops.
+    pub async fn handle(&self, request: Request) -> Option<Response> {
+        if header(request.headers(), "authorization") != Some(&self.dialect.authorization()) {
+            return Some(self.dialect.failure(Failure::Status(401)));
+        }
+        if request.method() != http::Method::POST || request.uri().path() != "/v1/payouts" {
+            return self.read(&request).await;
+        }
+        let fault = {
+            let mut state = lock(&self.state);
+            state.creates.push((self.dialect.key(&request), request.body().clone()));
+            state.script.creates.pop_front().unwrap_or_default()
+        };
+        if let CreateFault::StallThenReject(ms) | CreateFault::Stall(ms) = fault {
+            tokio::time::sleep(Duration::from_millis(ms)).await;
+        }
+        match fault {
+            CreateFault::LoseRequest => None,
+            CreateFault::Status(status) => Some(self.dialect.failure(Failure::Status(status))),
+            CreateFault::RetryAfter(seconds) => Some(self.slow_down(seconds)),
+            CreateFault::Reject | CreateFault::StallThenReject(_) => Some(self.dialect.failure(Failure::Rejected)),
+            CreateFault::Garble => Some(self.create(&request, fault).map(|_| "<html>".into())),
+            _ => Some(self.create(&request, fault)).filter(|_| fault != CreateFault::LoseReply),
+        }
+    }
+
+    fn slow_down(&self, seconds: u64) -> Response {
+        let mut response = self.dialect.failure(Failure::Status(429));
+        response.headers_mut().insert("retry-after", seconds.into());
+        response
+    }
+
+    fn create(&self, request: &Request, fault: CreateFault) -> Response {
+        let (mut state, now, key) = (lock(&self.state), self.host().now(), self.dialect.key(request));
+        let Some(payout) = self.dialect.read_create(request) else { return self.dialect.failure(Failure::Rejected) };
+        if let Some(known) = state.books.keys.get(&key).filter(|known| now < known.at + self.dialect.key_life()) {
+            return match &known.payout {
+                _ if known.request.as_bytes() != request.body() => self.dialect.failure(Failure::KeyReused),
+                Some(first) if !known.failed => self.dialect.replay(first, &state.books),
+                _ => self.dialect.failure(Failure::Status(500)),
+            };
+        }
+        let failed = matches!(fault, CreateFault::StoredError | CreateFault::StoredErrorAfterPaying);
+        let position = (fault != CreateFault::StoredError).then(|| self.open(&mut state, payout));
+        let payout = position.map(|position| state.books.payouts[position].clone());
+        let request = String::from_utf8_lossy(request.body()).into();
+        state.books.remember(key, Remembered { at: now, request, payout: payout.clone(), failed });
+        match payout {
+            Some(payout) if !failed => dialect::ok(self.dialect.render(&payout, false)),
+            _ => self.dialect.failure(Failure::Status(500)),
+        }
+    }
+
+    fn open(&self, state: &mut State, mut payout: Booked) -> usize {
+        let (now, step) = (self.host().now(), Duration::from_millis(state.script.step_ms));
+        (payout.id, payout.created) = (format!("{}{}", self.dialect.id_prefix(), &self.host().random_id()[..14]), now);
+        payout.fee = state.script.fee;
+        payout.future =
+            state.script.outcome.phases().iter().zip(1..).map(|(phase, steps)| (now + step * steps, *phase)).collect();
+        let position = state.books.add(payout);
+        self.announce(state, position);
+        position
+    }
+
+    async fn read(&self, request: &Request) -> Option<Response> {
+        let fault = lock(&self.state).script.next_read();
+        if let Some(ReadFault::Stall(ms)) = fault {
+            tokio::time::sleep(Duration::from_millis(ms)).await;
+        }
+        match fault {
+            Some(ReadFault::LoseReply) => None,
+            Some(ReadFault::Status(status)) => Some(self.dialect.failure(Failure::Status(status))),
+            Some(ReadFault::RetryAfter(seconds)) => Some(self.slow_down(seconds)),
+            Some(ReadFault::NotFound) => Some(self.dialect.read(request, &Books::default())),
+            _ => Some(self.dialect.read(request, &lock(&self.state).books)),
+        }
+    }
+
+    fn announce(&self, state: &mut State, position: usize) {
+        state.books.save(position);
+        let id = format!("evt_{}", &self.host().random_id()[..24]);
+        let event = self.dialect.event(&id, self.host().now(), &state.books.payouts[position]);
+        let copies = match state.script.webhooks {
+            Webhooks::Drop => 0,
+            Webhooks::Deliver | Webhooks::Reorder => 1,
+            Webhooks::Repeat => 3,
+        };
+        state.unsent.extend(vec![Bytes::from(event.to_string()); copies]);
+        state.books.events.push(event);
+    }
+
+    /// Moves payouts along their lives, and posts the webhooks that are waiting.
+    pub async fn tick(&self) {
+        let due = {
+            let (mut state, now) = (lock(&self.state), self.host().now());
+            for position in state.books.advance(now) {
+                self.announce(&mut state, position);
+            }
+            match state.script.webhooks {
+                // Held until every payout has ended, then sent newest first.
+                Webhooks::Reorder if state.books.is_moving() => Vec::new(),
+                Webhooks::Reorder => state.unsent.drain(..).rev().collect(),
+                _ => std::mem::take(&mut state.unsent),
+            }
+        };
+        for body in due {
+            if !self.post(body.clone()).await.is_ok_and(|response| response.status().is_success()) {
+                lock(&self.state).unsent.push(body);
+            }
+        }
+    }
+
+    /// Whether nothing more will happen by itself.
+    pub fn is_idle(&self) -> bool {
+        let state = lock(&self.state);
+        state.unsent.is_empty() && !state.books.is_moving()
+    }
+
+    async fn post(&self, body: Bytes) -> Result<Response, Cause> {
+        let source = self.platform.settings.source(&self.source)?;
+        let secret = self.platform.secrets.get(source.secrets.first().ok_or("no secret")?, CACHED).await?;
+        let (headers, body) = sign(source, secret.expose_secret(), "", self.host().now(), body)?;
+        self.host()
+            .http
+            .send_within(Duration::from_secs(5), crate::client::post(&self.webhook_url, &headers, body)?)
+            .await
+    }
+}

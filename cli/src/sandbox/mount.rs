@@ -1,0 +1,81 @@
+//! Puts a sandbox behind each paying source of the local stack, on real HTTP.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get};
+use axum::{Json, Router};
+use shared::Stack;
+use shared::api::Body;
+use shared::platform::secrets::{Reference, SecretStore, Service};
+use shared::settings::{ApiBase, Settings};
+use tokio::task::JoinSet;
+
+use super::Sandbox;
+use super::script::Told;
+use crate::local::data::Data;
+
+const TICK: Duration = Duration::from_millis(50);
+
+/// By source.
+pub type Sandboxes = BTreeMap<String, Arc<Sandbox>>;
+
+/// Points every paying source at the sandbox, with the sandbox's key in place of its own.
+pub async fn redirect(settings: &mut Settings, data: &Data, url: &str) -> anyhow::Result<()> {
+    for (name, source) in &mut settings.sources {
+        if let (Some(payouts), Some(key)) = (&mut source.settings.payouts, super::api_key(&source.provider.name)) {
+            let secret = format!("sandbox-{}-key", source.provider.name);
+            data.secrets.put(Service::Ssm, &secret, &key.into()).await?;
+            (payouts.api_key, payouts.api_base) =
+                (Reference::Stored(Service::Ssm, secret), Some(ApiBase(format!("{url}/sandbox/{name}"))));
+        }
+    }
+    Ok(())
+}
+
+pub fn start(stack: &Stack, data: &Data, url: &str, tasks: &mut JoinSet<()>) -> anyhow::Result<Sandboxes> {
+    let paying = stack.settings.sources.values().filter(|source| source.payouts.is_some());
+    let start_one = |name: &String| {
+        let journal = data.folder.join(format!("sandbox-{name}.jsonl"));
+        let sandbox = Sandbox::new(stack.platform.clone(), name, format!("{url}/webhooks/{name}"), Some(&journal))?;
+        tasks.spawn(keep_ticking(sandbox.clone()));
+        Ok((name.clone(), sandbox))
+    };
+    paying.map(|source| &source.name).map(start_one).collect()
+}
+
+pub async fn keep_ticking(sandbox: Arc<Sandbox>) {
+    loop {
+        tokio::time::sleep(TICK).await;
+        sandbox.tick().await;
+    }
+}
+
+pub fn routes(sandboxes: &Sandboxes) -> Router {
+    let books = async |State(sandbox): State<Arc<Sandbox>>| Json(serde_json::json!({"data": sandbox.payouts()}));
+    let tell = async |State(sandbox): State<Arc<Sandbox>>, Body(told): Body<Told>| {
+        sandbox.tell(told);
+        Json(serde_json::json!({}))
+    };
+    let one = Router::new().route("/control", get(books).put(tell)).route("/v1/{*call}", any(call));
+    sandboxes.iter().fold(Router::new(), |router, (name, sandbox)| {
+        router.nest(&format!("/sandbox/{name}"), one.clone().with_state(sandbox.clone()))
+    })
+}
+
+async fn call(State(sandbox): State<Arc<Sandbox>>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let body = axum::body::to_bytes(body, 1 << 20).await.unwrap_or_default();
+    // A provider finishes a request whether or not its caller waits.
+    let handled = tokio::spawn(async move { sandbox.handle(http::Request::from_parts(head, body)).await });
+    match handled.await.ok().flatten() {
+        Some(response) => response.map(axum::body::Body::from),
+        None => {
+            let dropped = futures_util::stream::iter([Err::<Vec<u8>, _>(std::io::Error::other("dropped on purpose"))]);
+            axum::body::Body::from_stream(dropped).into_response()
+        }
+    }
+}

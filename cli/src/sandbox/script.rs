@@ -1,0 +1,151 @@
+//! How the sandbox is told to behave.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::Phase;
+
+/// What goes wrong with one create call.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CreateFault {
+    #[default]
+    None,
+    /// The connection drops before anything is recorded.
+    LoseRequest,
+    /// The payout is made, and the connection drops.
+    LoseReply,
+    /// The payout is made, and the reply is not JSON.
+    Garble,
+    /// A 500, stored under the key and replayed. No payout is made.
+    StoredError,
+    /// The same, but the payout is made.
+    StoredErrorAfterPaying,
+    /// A 400, given before the key is looked up.
+    Reject,
+    /// This HTTP status, with no effect.
+    Status(u16),
+    RetryAfter(u64),
+    /// Milliseconds.
+    Stall(u64),
+    StallThenReject(u64),
+}
+
+/// What goes wrong with one fetch or list.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ReadFault {
+    LoseReply,
+    /// Answers as if it had no payouts.
+    NotFound,
+    Status(u16),
+    RetryAfter(u64),
+    Stall(u64),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Paid,
+    Failed,
+    /// Paid, then failed.
+    Returned,
+    /// Pending for good.
+    Stuck,
+}
+
+impl Outcome {
+    pub(super) fn phases(self) -> &'static [Phase] {
+        match self {
+            Self::Paid => &[Phase::Paid],
+            Self::Failed => &[Phase::Failed],
+            Self::Returned => &[Phase::Paid, Phase::Returned],
+            Self::Stuck => &[],
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Webhooks {
+    Deliver,
+    Drop,
+    Repeat,
+    Reorder,
+}
+
+/// `lose-reply`, or with a number `status=429`.
+fn parse_fault<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    let json = match text.split_once('=') {
+        Some((name, number)) => serde_json::json!({name: number.parse::<u64>().map_err(|error| error.to_string())?}),
+        None => text.into(),
+    };
+    serde_json::from_value(json).map_err(|error| error.to_string())
+}
+
+/// A change to the script. What it leaves out stays as it is.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct Told {
+    /// Faults for the next create calls, in order: lose-reply, lose-request, garble, stored-error,
+    /// stored-error-after-paying, reject, status=CODE, retry-after=SECONDS, stall=MS
+    #[arg(long, value_delimiter = ',', value_parser = parse_fault::<CreateFault>)]
+    pub creates: Option<Vec<CreateFault>>,
+    /// Faults for the next fetches and searches: lose-reply, not-found, status=CODE, retry-after=SECONDS, stall=MS
+    #[arg(long, value_delimiter = ',', value_parser = parse_fault::<ReadFault>)]
+    pub reads: Option<Vec<ReadFault>>,
+    /// How new payouts end
+    #[arg(long)]
+    pub outcome: Option<Outcome>,
+    /// Milliseconds between a new payout's statuses
+    #[arg(long)]
+    pub step_ms: Option<u64>,
+    /// The fee on new payouts, in the provider's units
+    #[arg(long)]
+    pub fee: Option<u32>,
+    /// What becomes of webhooks
+    #[arg(long)]
+    pub webhooks: Option<Webhooks>,
+    /// Forget every idempotency key now
+    #[arg(long)]
+    pub forget_keys: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Script {
+    pub creates: VecDeque<CreateFault>,
+    reads: VecDeque<ReadFault>,
+    pub outcome: Outcome,
+    pub step_ms: u64,
+    pub fee: i64,
+    pub webhooks: Webhooks,
+}
+
+impl Default for Script {
+    fn default() -> Self {
+        Self {
+            creates: [].into(),
+            reads: [].into(),
+            outcome: Outcome::Paid,
+            step_ms: 500,
+            fee: 0,
+            webhooks: Webhooks::Deliver,
+        }
+    }
+}
+
+impl Script {
+    pub fn update(&mut self, told: Told) {
+        self.creates = told.creates.map_or(std::mem::take(&mut self.creates), Into::into);
+        self.reads = told.reads.map_or(std::mem::take(&mut self.reads), Into::into);
+        self.outcome = told.outcome.unwrap_or(self.outcome);
+        self.step_ms = told.step_ms.map_or(self.step_ms, |ms| ms.min(u64::from(u32::MAX)));
+        self.fee = told.fee.map_or(self.fee, Into::into);
+        self.webhooks = told.webhooks.unwrap_or(self.webhooks);
+    }
+
+    pub fn next_read(&mut self) -> Option<ReadFault> {
+        self.reads.pop_front()
+    }
+}

@@ -1,0 +1,165 @@
+//! Stripe's wire protocol.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use shared::platform::blobs::DAY;
+use shared::platform::http::{Request, Response, header};
+
+use super::books::{Booked, Books, Phase};
+use super::dialect::{Dialect, Failure, form, ok, query, reply};
+
+pub struct Stripe;
+
+fn account(request: &Request) -> Option<&str> {
+    header(request.headers(), "stripe-account")
+}
+
+fn status(payout: &Booked) -> &str {
+    payout.status.as_deref().unwrap_or(match payout.phase {
+        Phase::Open => "pending",
+        Phase::Paid => "paid",
+        Phase::Failed | Phase::Returned => "failed",
+    })
+}
+
+fn list(query: &BTreeMap<String, String>, newest_first: impl Iterator<Item = Value>) -> Response {
+    let number = |name: &str| query.get(name).and_then(|text| text.parse::<i64>().ok());
+    let period = number("created[gte]").unwrap_or(i64::MIN)..=number("created[lte]").unwrap_or(i64::MAX);
+    let mut objects = newest_first.filter(|object| period.contains(&object["created"].as_i64().unwrap_or_default()));
+    if let Some(after) = query.get("starting_after") {
+        objects.find(|object| object["id"] == after.as_str());
+    }
+    let data: Vec<_> = objects.by_ref().take(number("limit").unwrap_or(10).clamp(1, 100) as usize).collect();
+    ok(json!({"object": "list", "data": data, "has_more": objects.next().is_some()}))
+}
+
+impl Dialect for Stripe {
+    fn api_key(&self) -> &'static str {
+        "sk_test_sandbox"
+    }
+
+    fn authorization(&self) -> String {
+        format!("Bearer {}", self.api_key())
+    }
+
+    fn id_prefix(&self) -> &'static str {
+        "po_"
+    }
+
+    fn key_life(&self) -> Duration {
+        DAY
+    }
+
+    fn key(&self, request: &Request) -> String {
+        format!(
+            "{}/{}",
+            account(request).unwrap_or_default(),
+            header(request.headers(), "idempotency-key").unwrap_or_default()
+        )
+    }
+
+    fn read_create(&self, request: &Request) -> Option<Booked> {
+        let fields = form(request.body());
+        let metadata = fields.iter().filter_map(|(name, value)| {
+            Some((name.strip_prefix("metadata[")?.strip_suffix(']')?.into(), value.clone()))
+        });
+        Some(Booked {
+            account: account(request).map(Into::into),
+            amount: fields.get("amount")?.parse().ok().filter(|amount| *amount > 0)?,
+            currency: fields.get("currency").filter(|code| code.chars().all(|c| c.is_ascii_lowercase()))?.clone(),
+            destination: fields.get("destination").cloned().unwrap_or("ba_default".into()),
+            rail: fields.get("method").cloned().unwrap_or("standard".into()),
+            metadata: metadata.collect(),
+            ..Booked::default()
+        })
+    }
+
+    /// The first answer, however old its status is by now.
+    fn replay(&self, first: &Booked, _: &Books) -> Response {
+        let mut response = ok(self.render(first, false));
+        response.headers_mut().insert("idempotent-replayed", http::HeaderValue::from_static("true"));
+        response
+    }
+
+    fn read(&self, request: &Request, books: &Books) -> Response {
+        let (query, account) = (query(request), account(request));
+        let is_visible = |payout: &&Booked| payout.account.as_deref() == account;
+        match request.uri().path() {
+            "/v1/payouts" => {
+                list(&query, books.payouts.iter().rev().filter(is_visible).map(|payout| self.render(payout, false)))
+            }
+            "/v1/events" => {
+                list(&query, books.events.iter().rev().filter(|event| event["account"].as_str() == account).cloned())
+            }
+            "/v1/accounts" => {
+                let accounts: BTreeSet<_> = books.payouts.iter().filter_map(|payout| payout.account.as_ref()).collect();
+                list(&query, accounts.into_iter().map(|id| json!({"id": id, "object": "account"})))
+            }
+            "/v1/webhook_endpoints" => {
+                let url = form(request.body()).remove("url").unwrap_or_default();
+                let digest = shared::text::sha256(url.as_bytes());
+                ok(
+                    json!({"id": format!("we_{}", &digest[..14]), "url": url, "secret": format!("whsec_{}", &digest[32..])}),
+                )
+            }
+            path => match path.strip_prefix("/v1/payouts/").and_then(|id| books.get(id)).filter(is_visible) {
+                Some(payout) => {
+                    ok(self.render(payout, query.get("expand[]").is_some_and(|what| what == "balance_transaction")))
+                }
+                None => self.failure(Failure::NotFound),
+            },
+        }
+    }
+
+    fn render(&self, payout: &Booked, expanded: bool) -> Value {
+        let transaction = payout.id.replace("po_", "txn_");
+        json!({
+            "id": payout.id,
+            "object": "payout",
+            "amount": payout.amount,
+            "automatic": false,
+            "balance_transaction": if expanded { json!({"id": transaction, "fee": payout.fee}) } else { json!(transaction) },
+            "created": payout.created.as_second(),
+            "currency": payout.currency,
+            "destination": payout.destination,
+            "failure_code": (status(payout) == "failed").then_some("account_closed"),
+            "livemode": false,
+            "metadata": payout.metadata,
+            "method": payout.rail,
+            "status": status(payout),
+        })
+    }
+
+    fn event(&self, id: &str, now: Timestamp, payout: &Booked) -> Value {
+        let kind = match status(payout) {
+            "pending" => "created",
+            ended @ ("paid" | "failed" | "canceled") => ended,
+            _ => "updated",
+        };
+        json!({
+            "id": id,
+            "object": "event",
+            "account": payout.account,
+            "created": now.as_second(),
+            "livemode": false,
+            "type": format!("payout.{kind}"),
+            "data": {"object": self.render(payout, false)},
+        })
+    }
+
+    fn failure(&self, failure: Failure) -> Response {
+        let (status, kind, code) = match failure {
+            Failure::Rejected | Failure::Status(400) => (400, "invalid_request_error", Some("balance_insufficient")),
+            Failure::KeyReused => (400, "idempotency_error", None),
+            Failure::NotFound => (404, "invalid_request_error", Some("resource_missing")),
+            Failure::Status(409) => (409, "invalid_request_error", Some("idempotency_key_in_use")),
+            Failure::Status(429) => (429, "invalid_request_error", Some("rate_limit")),
+            Failure::Status(status @ ..500) => (status, "invalid_request_error", None),
+            Failure::Status(status) => (status, "api_error", None),
+        };
+        reply(status, json!({"error": {"type": kind, "code": code, "message": "The sandbox refused this request."}}))
+    }
+}
