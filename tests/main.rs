@@ -1,1 +1,13 @@
+//! The one integration-test binary. Most tests run in a [`world::World`]; `cli` and `aws` use real processes and sockets.
+#![allow(clippy::unwrap_used)]
 
+mod api;
+mod aws;
+mod cli;
+mod dead_letters;
+mod events;
+mod ledger;
+mod payouts;
+mod process;
+mod webhooks;
+mod world;

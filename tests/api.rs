@@ -1,0 +1,128 @@
+//! Keys, the role table, and what one client can see of another.
+
+use serde_json::{Value, json};
+
+use crate::world::{ADMIN, DAY, World, entry, terms};
+
+#[tokio::test(start_paused = true)]
+async fn each_role_reaches_its_routes_and_no_others() {
+    let world = World::new().await;
+    let mut keys = Vec::new();
+    for role in ["client", "auditor", "operator", "admin"] {
+        keys.push((role, world.key_from(ADMIN, "default", role).await));
+    }
+    let operating = "accounts/a/deposits accounts/a/corrections payouts/adopt payouts/recover payouts/pause payouts/resume payouts/p/resolve \
+        payouts/p/approve dead-letters/redrive dead-letters/d/discard dead-letters/d/apply events/replay events/e/duplicate sources/s/backfill";
+    for (method, paths, allowed) in [
+        (
+            "GET",
+            "events events/e events/e/body sources accounts accounts/a payouts payouts/p dead-letters dead-letters/d",
+            "client auditor operator admin",
+        ),
+        ("GET", "ledger/trial-balance ledger/entries ledger/verify payouts/pauses", "auditor operator admin"),
+        ("POST", "payouts payouts/p/cancel", "client operator admin"),
+        ("POST", operating, "operator admin"),
+        ("POST", "keys", "admin"),
+        ("GET", "keys", "admin"),
+        ("DELETE", "keys/k", "admin"),
+    ] {
+        for request in paths.split_whitespace().map(|path| format!("{method} /v1/{path}")) {
+            assert_eq!(
+                world.call("wrong", &request, Value::Null, None).await.refusal(),
+                (401, "UNAUTHORIZED"),
+                "{request}"
+            );
+            for (role, key) in &keys {
+                assert_eq!(
+                    world.call(key, &request, Value::Null, None).await.status != 403,
+                    allowed.contains(role),
+                    "{role}: {request}"
+                );
+            }
+        }
+    }
+    assert_eq!(world.call("", "GET /healthz", Value::Null, None).await.status, 200);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_sees_and_spends_only_its_own() {
+    let world = World::with("[sources.acme]\nprovider = 'stripe'\nclient = 'acme'\nsecrets = ['ssm:secret']\npayouts = { api_key = 'ssm:acme-key', api_base = 'https://acme.test' }").await;
+    let theirs = world.open_payout("stripe").await;
+    world.deliver("feed", &entry("evt_1", "1")).await;
+    world.deliver("feed", &entry("evt_1", "2")).await;
+    let (event, letter) = (
+        world.get("/v1/events").await["data"][0]["source_hash"].take(),
+        world.get("/v1/dead-letters").await["data"][0]["id"].take(),
+    );
+    let acme = world.key_from(ADMIN, "acme", "client").await;
+    let get =
+        async |path: &str| world.call(&acme, &format!("GET /v1/{path}").replace('"', ""), Value::Null, None).await;
+    for path in [
+        &format!("payouts/{theirs}"),
+        &format!("events/{event}"),
+        &format!("dead-letters/{letter}"),
+        "accounts/seller",
+        "events?source=feed",
+        "sources/feed/deliveries",
+    ] {
+        assert_eq!(get(path).await.status, 404, "{path}");
+    }
+    for path in ["payouts", "payouts?reference=invoice-1", "events", "dead-letters", "accounts"] {
+        assert_eq!(get(path).await.ok()["data"], json!([]), "{path}");
+    }
+    assert_eq!(get("payouts?client=default").await.status, 403);
+    assert_eq!(
+        world.call(&acme, &format!("POST /v1/payouts/{theirs}/cancel"), json!({"reason": "r"}), None).await.status,
+        404
+    );
+    let pay =
+        async |source| world.call(&acme, "POST /v1/payouts", terms(source, "invoice-1", "5"), Some("invoice-1")).await;
+    assert_eq!((pay("stripe").await.status, pay("acme").await.refusal().1), (404, "INSUFFICIENT_FUNDS"));
+    world
+        .call(
+            ADMIN,
+            "POST /v1/accounts/seller/deposits?client=acme",
+            json!({"amount": "5", "currency": "USD"}),
+            Some("1"),
+        )
+        .await
+        .ok();
+    assert_ne!(pay("acme").await.ok()["id"], theirs.as_str(), "references and idempotency keys are per client");
+    assert_eq!((world.balance().await.as_str(), world.all("/v1/payouts", json!({})).await.len()), ("60.00/40.00", 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_is_stored_as_a_digest_and_stops_working_when_revoked_or_expired() {
+    let world = World::new().await;
+    let new = json!({"client": "default", "role": "auditor", "name": "n", "expires_at": world.now() + DAY});
+    let (revoked, expiring) = (world.post("/v1/keys", new.clone()).await.ok(), world.post("/v1/keys", new).await.ok());
+    let status = async |made: &Value| {
+        world.call(made["key"].as_str().unwrap(), "GET /v1/payouts", Value::Null, None).await.status
+    };
+    let stored = format!("{:?} {} {}", world.items(""), world.log.text(), world.get("/v1/keys").await);
+    assert!(!stored.contains(revoked["key"].as_str().unwrap()));
+    world.call(ADMIN, &format!("DELETE /v1/keys/{}", revoked["id"].as_str().unwrap()), Value::Null, None).await.ok();
+    assert_eq!((status(&revoked).await, status(&expiring).await), (401, 200));
+    tokio::time::sleep(DAY).await;
+    assert_eq!(status(&expiring).await, 401);
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_refusal_has_a_code_and_a_message() {
+    let world = World::new().await;
+    for (request, body, expected, naming) in [
+        ("GET /v1/payouts?limit=101", Value::Null, (400, "INVALID_REQUEST"), "limit"),
+        ("GET /v1/payouts?cursor=nonsense", Value::Null, (400, "INVALID_REQUEST"), "cursor"),
+        ("GET /v1/payouts?state=done", Value::Null, (400, "INVALID_REQUEST"), "state"),
+        ("GET /v1/payouts/%FF", Value::Null, (404, "NOT_FOUND"), "id"),
+        ("GET /v2", Value::Null, (404, "NOT_FOUND"), "route"),
+        ("PUT /v1/payouts", Value::Null, (405, "METHOD_NOT_ALLOWED"), "method"),
+        ("POST /v1/keys", json!({"client": "c", "role": "king", "name": "n"}), (400, "INVALID_REQUEST"), "role"),
+        ("POST /v1/payouts/pause", json!({"reason": " "}), (400, "INVALID_REQUEST"), "reason"),
+        ("POST /v1/keys", json!("x".repeat(70_000)), (413, "TOO_LARGE"), "64 KiB"),
+    ] {
+        let answer = world.call(ADMIN, request, body, None).await;
+        assert_eq!(answer.refusal(), expected, "{request}");
+        assert!(answer.json["message"].as_str().unwrap().contains(naming), "{answer:?}");
+    }
+}

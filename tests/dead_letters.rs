@@ -1,0 +1,134 @@
+use serde_json::json;
+use settlehook::local::queues::{Address, MAX_RECEIVES, VISIBILITY};
+use shared::background::pointer::Pointer;
+use shared::platform::queue::{Queue, Queues};
+use shared::store::Key;
+use shared::store::due::{Kind, Lane};
+
+use crate::world::gate::Fault;
+use crate::world::{DAY, HOUR, MINUTE, SECRET, SETTINGS, World, column, entry};
+
+fn naive(id: &str) -> serde_json::Value {
+    json!({"event_id": id, "account_id": "A", "amount": "1", "posted_at": "2026-07-15T16:03:00"})
+}
+
+async fn only_letter(world: &World) -> serde_json::Value {
+    let mut letters = world.all("/v1/dead-letters", json!({})).await;
+    assert_eq!(letters.len(), 1, "{letters:?}");
+    letters.remove(0)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_naive_time_takes_no_claim_and_goes_through_once_the_source_has_a_zone() {
+    let world = World::new().await;
+    world.deliver("feed", &naive("evt_1")).await;
+    let first = only_letter(&world).await;
+    assert_eq!((&first["reason"], &first["attempts"]), (&json!("NAIVE_TIMESTAMP"), &json!(1)));
+    world.post("/v1/dead-letters/redrive", json!({"limit": 10})).await.ok();
+    world.drain().await;
+    let again = only_letter(&world).await;
+    assert_eq!((&again["id"], &again["trace_id"], &again["attempts"]), (&first["id"], &first["trace_id"], &json!(2)));
+    assert_eq!(column(&again["history"], "/actor/name"), ["", "admin", ""]);
+
+    world.deploy(&SETTINGS.replace("[sources.feed]", "[sources.feed]\ntimezone = \"Europe/Berlin\""));
+    world.post("/v1/dead-letters/redrive", json!({"limit": 10, "reason": "NAIVE_TIMESTAMP"})).await.ok();
+    world.drain().await;
+    assert_eq!(column(&world.messages(Queue::Output).await, "/data/entry/posted_at"), ["2026-07-15T14:03:00Z"]);
+    assert_eq!(world.get("/v1/dead-letters").await["data"], json!([]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_claim_whose_publishing_kept_failing_is_published_by_the_redrive() {
+    let world = World::new().await;
+    world.gate.spoil("queue send output", usize::MAX, Fault::FailBefore);
+    world.post_signed("feed", SECRET, entry("evt_1", "1").to_string() + &" ".repeat(800_000)).await.ok();
+    world.repeat(MAX_RECEIVES as usize + 1, HOUR).await;
+    assert_eq!(only_letter(&world).await["reason"], "RETRIES_EXHAUSTED");
+    world.gate.heal();
+    tokio::time::sleep(DAY * 30).await;
+    world.blobs.0.lock().unwrap().retain(|key, _| key.starts_with("kept/"));
+    world.post("/v1/dead-letters/redrive", json!({"limit": 1})).await.ok();
+    world.drain().await;
+    assert_eq!(
+        column(&world.messages(Queue::Output).await, "/id"),
+        column(&world.get("/v1/events").await["data"], "/source_hash")
+    );
+    assert!(!world.decisions().contains(&"DUPLICATE".into()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_the_users_code_gave_up_on_becomes_a_letter_and_goes_back_to_its_queue() {
+    let mut ordered = entry("evt_1", "1");
+    ordered["sequence_no"] = 1.into();
+    for (source, queue) in [("feed", Queue::Output), ("ordered", Queue::Ordered)] {
+        let world = World::new().await;
+        world.deliver(source, &ordered).await;
+        let published = world.messages(queue).await;
+        for _ in 0..=MAX_RECEIVES {
+            world.queues.receive(Address::Live(queue), 1).await.unwrap();
+            tokio::time::sleep(VISIBILITY).await;
+        }
+        assert_eq!(world.sweep().await.dead_letters, 1);
+        assert_eq!(only_letter(&world).await["source_hash"], published[0]["id"]);
+        world.post("/v1/dead-letters/redrive", json!({})).await.ok();
+        assert_eq!(world.messages(queue).await, published);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_redrive_keeps_to_its_filter_limit_and_rate_and_a_dry_run_sends_nothing() {
+    let world = World::new().await;
+    for id in 0..5 {
+        world.deliver("feed", &naive(&id.to_string())).await;
+    }
+    world.deliver("ordered", &naive("other source")).await;
+    let mut request = json!({"source": "feed", "limit": 4, "rate_per_s": 2, "dry_run": true});
+    assert_eq!(
+        column(&world.post("/v1/dead-letters/redrive", request.clone()).await.ok()["data"], "/source"),
+        ["feed"; 4]
+    );
+    assert!(world.messages(Queue::Events).await.is_empty());
+    request["dry_run"] = false.into();
+    assert_eq!(world.post("/v1/dead-letters/redrive", request).await.ok()["redriven"], 4);
+    assert_eq!((world.messages(Queue::Events).await.len(), world.queues.backlog(Queue::Events).await.unwrap()), (4, 2));
+    assert_eq!(
+        world.post("/v1/dead-letters/redrive", json!({"sorce": "feed"})).await.status,
+        400,
+        "a typo must not redrive everything"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_conflict_can_be_applied_as_new_once_or_discarded() {
+    let world = World::new().await;
+    for amount in ["1", "2", "3"] {
+        world.deliver("feed", &entry("evt_1", amount)).await;
+        tokio::time::sleep(MINUTE).await;
+    }
+    let ids = column(&world.get("/v1/dead-letters").await["data"], "/id");
+    let act = async |id: &str, action: &str| {
+        world.post(&format!("/v1/dead-letters/{id}/{action}"), json!({"reason": "the bank confirmed"})).await
+    };
+    let discarded = act(&ids[0], "discard").await.ok();
+    assert_eq!(
+        (&discarded["history"][1]["reason"], &discarded["history"][1]["actor"]["name"]),
+        (&json!("the bank confirmed"), &json!("admin"))
+    );
+    act(&ids[1], "apply").await.ok();
+    assert_eq!([act(&ids[0], "apply").await.status, act(&ids[1], "apply").await.status], [409, 409]);
+    world.drain().await;
+    let output = world.messages(Queue::Output).await;
+    assert_eq!(column(&output, "/data/entry/amount"), ["1", "2"]);
+    assert_ne!(output[0]["id"], output[1]["id"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pointer_to_a_missing_payout_is_a_dead_letter_and_no_effect() {
+    let world = World::new().await;
+    Pointer::new(Lane::new(Kind::Payout, "stripe"), Key::new("payout#pyt_gone", "payout"))
+        .wake_at(&world.stack(), world.now())
+        .await;
+    world.drain().await;
+    assert_eq!(only_letter(&world).await["reason"], "MISSING_RECORD");
+    assert!(world.stripe().creates().is_empty());
+}

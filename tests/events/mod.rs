@@ -1,0 +1,4 @@
+mod consumer;
+mod ordering;
+mod shadow;
+mod tools;

@@ -1,0 +1,78 @@
+//! The restore procedure of docs/payouts.md.
+
+use http::Method;
+use serde_json::{Value, json};
+use settlehook::sandbox::Booked;
+
+use crate::world::{ADMIN, DAY, MINUTE, SETTINGS, World, terms};
+
+async fn recover(world: &World, source: &str, since: jiff::Timestamp) -> anyhow::Result<usize> {
+    let (mut adopted, request) = (0, json!({"source": source, "since": since, "reason": "restore"}));
+    let count = |page: &mut Value| {
+        adopted += page["adopted"].as_array().unwrap().len();
+        Ok(true)
+    };
+    world.client(ADMIN).pages(Method::POST, "/v1/payouts/recover", request, count).await.map(|()| adopted)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restore_days_later_pays_nobody_twice() {
+    for source in ["stripe", "razorpay"] {
+        let world = World::new().await;
+        let (provider, currency) =
+            (&world.sandboxes[source], terms(source, "", "")["currency"].as_str().unwrap().to_owned());
+        // The backup holds this one as `created`: it is sent just afterwards.
+        let unsent = world.open_payout(source).await;
+        let (backup, restore_point) = (world.items(""), world.now());
+        world.deposit("50", &currency).await;
+        let mut later = [terms(source, "lost-1", "30"), terms(source, "lost-2", "45"), terms(source, "lost-3", "5")];
+        if source == "stripe" {
+            later[1]["beneficiary"] = json!({"account": "acct_1"});
+        }
+        for request in &later {
+            world.request(request).await.ok();
+        }
+        world.repeat(2, MINUTE).await;
+        provider.book(Booked {
+            amount: 1,
+            currency: currency.to_lowercase(),
+            account: provider.payouts()[0].account.clone(),
+            ..Booked::default()
+        });
+        world.after(DAY * 9).await;
+        assert!(recover(&world, source, restore_point).await.unwrap_err().to_string().contains("pause payouts first"));
+
+        world.deploy(&format!("{SETTINGS}[payouts]\npaused = true"));
+        world.items("").iter().for_each(|item| world.delete_item(item));
+        backup.iter().for_each(|item| world.put_item(item));
+        // A client that has lost its own key asks again before the recovery.
+        let again = world.call(ADMIN, "POST /v1/payouts", later[2].clone(), Some("another key")).await.ok();
+        world.after(MINUTE).await;
+        assert_eq!(
+            [
+                recover(&world, source, restore_point).await.unwrap(),
+                recover(&world, source, restore_point).await.unwrap()
+            ],
+            [3, 0]
+        );
+        world.deploy(SETTINGS);
+        assert_eq!(
+            world.request(&later[1]).await.ok()["state"],
+            "succeeded",
+            "{source}: a retry meets the recovered payout"
+        );
+        assert_eq!(
+            world.call(ADMIN, "POST /v1/payouts", later[0].clone(), Some("new")).await.refusal(),
+            (409, "DUPLICATE_REFERENCE")
+        );
+        world.repeat(3, DAY).await;
+
+        assert_eq!((provider.creates().len(), provider.payouts().len()), (4, 5), "{source}");
+        assert_eq!(world.standing(&unsent).await, "succeeded settled 0.00/5.00", "{source}");
+        assert_eq!(world.payout(again["id"].as_str().unwrap()).await["review"]["reason"], "DUPLICATE_AT_PROVIDER");
+        let books = world.get("/v1/ledger/trial-balance").await["books"].take();
+        let receivable = books.as_array().unwrap().iter().find(|line| line["book"] == "receivable").unwrap();
+        assert_eq!(receivable["debits"], "25.00", "what the lost deposit had covered");
+        assert_eq!(world.ledger_problems().await, [""; 0]);
+    }
+}

@@ -1,0 +1,5 @@
+mod custom;
+mod fetched_keys;
+mod fuzz;
+mod ingest;
+pub mod vectors;

@@ -1,0 +1,278 @@
+//! A whole stack in one thread, on virtual time: the real handlers, the real SDK and the embedded DynamoDB, with a
+//! sandbox behind each paying source. Nothing runs until a test says so.
+
+mod calls;
+pub mod gate;
+pub mod memory;
+pub mod wires;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub use calls::{Answer, entry, terms};
+use dynoxide::Database;
+use gate::{Gate, mortal};
+use jiff::{SignedDuration, Timestamp};
+use memory::{Lines, MemoryBlobs, MemorySecrets, Seeded, VirtualClock};
+use serde_json::{Value, json};
+use settlehook::local::data::store_on;
+use settlehook::local::pump::{self, BATCH};
+use settlehook::local::queues::{Address, LocalQueues};
+use settlehook::local::table::{self, Table};
+use settlehook::sandbox::{self, Sandbox};
+use shared::background::poller;
+use shared::keys::{self, NewKey, Role};
+use shared::platform::host::{Clock, Host};
+use shared::platform::queue::Queue;
+use shared::platform::secrets::Secrets;
+use shared::settings::Settings;
+use shared::webhooks::ingest::Ingest;
+use shared::{Platform, Stack, api};
+use tower::ServiceExt;
+use wires::{FaultyTable, Gated, Network};
+
+pub const SECRET: &str = "5ec2e75ec2e75ec2e75ec2e75ec2e7ab";
+pub const ADMIN: &str = "admin-key";
+pub const MINUTE: Duration = Duration::from_secs(60);
+pub const HOUR: Duration = Duration::from_secs(3600);
+pub use shared::platform::blobs::DAY;
+
+pub const SETTINGS: &str = r#"
+[sources.feed]
+provider = "bank-feed"
+secrets = ["ssm:secret"]
+
+[sources.ordered]
+provider = "bank-feed"
+secrets = ["ssm:secret"]
+window_s = 30
+
+[sources.razorpay]
+provider = "razorpay"
+secrets = ["ssm:secret"]
+payouts = { api_key = "ssm:razorpay-key", api_base = "https://razorpay.test", account_number = "7878" }
+
+[sources.stripe]
+provider = "stripe"
+secrets = ["ssm:secret"]
+
+[sources.stripe.payouts]
+api_key = "ssm:stripe-key"
+api_base = "https://stripe.test"
+"#;
+
+pub struct World {
+    pub clock: VirtualClock,
+    pub gate: Arc<Gate>,
+    pub log: Arc<Lines>,
+    pub table: Arc<FaultyTable>,
+    pub queues: Arc<LocalQueues>,
+    pub blobs: Arc<MemoryBlobs>,
+    pub secrets: Arc<MemorySecrets>,
+    pub network: Arc<Network>,
+    pub sandboxes: BTreeMap<String, Arc<Sandbox>>,
+    entropy: Arc<Seeded>,
+    stack: Mutex<Option<Arc<Stack>>>,
+}
+
+impl Drop for World {
+    /// The servers hold the stack, which holds the network.
+    fn drop(&mut self) {
+        self.network.0.lock().unwrap().clear();
+        self.gate.heal();
+    }
+}
+
+impl World {
+    pub async fn new() -> Self {
+        Self::with("").await
+    }
+
+    /// `more` follows [`SETTINGS`], so its first lines belong to `[sources.stripe.payouts]`.
+    pub async fn with(more: &str) -> Self {
+        Self::seeded(&format!("{SETTINGS}{more}"), 1).await
+    }
+
+    pub async fn seeded(settings: &str, seed: u64) -> Self {
+        // The SDK draws its retry jitter from this thread's generator.
+        fastrand::seed(seed);
+        let clock = VirtualClock { began: tokio::time::Instant::now(), skew: SignedDuration::ZERO };
+        let table = Table::prepare(Database::memory_with_clock(Arc::new(clock)).unwrap()).unwrap();
+        let mut world = Self {
+            clock,
+            gate: Arc::default(),
+            log: Arc::default(),
+            table: Arc::new(FaultyTable::new(table)),
+            queues: Arc::new(LocalQueues::open(":memory:".as_ref(), Arc::new(clock)).unwrap()),
+            blobs: Arc::default(),
+            secrets: Arc::default(),
+            network: Arc::default(),
+            sandboxes: BTreeMap::new(),
+            entropy: Arc::new(Seeded(Mutex::new(fastrand::Rng::with_seed(seed)))),
+            stack: Mutex::default(),
+        };
+        world.secrets.set("secret", SECRET);
+        world.deploy(settings);
+        let stack = world.stack();
+        for source in stack.settings.sources.values().filter(|source| source.payouts.is_some()) {
+            world.secrets.set(&format!("{}-key", source.name), sandbox::api_key(&source.provider.name).unwrap());
+            let url = format!("https://hooks.test/webhooks/{}", source.name);
+            let sandbox = Sandbox::new(stack.platform.clone(), &source.name, url, None).unwrap();
+            world.sandboxes.insert(source.name.clone(), sandbox.clone());
+            world.network.serve(&format!("{}.test", source.name), move |request| {
+                let sandbox = sandbox.clone();
+                async move { sandbox.handle(request).await.ok_or("the connection dropped".into()) }
+            });
+        }
+        let admin = NewKey { client: "default".into(), role: Role::Admin, name: "admin".into(), expires_at: None };
+        keys::register(&stack.store, &stack.host, &ADMIN.into(), admin, None).await.unwrap();
+        world
+    }
+
+    /// Another instance of the functions, whose clock is off by `skew`.
+    pub fn instance(&self, settings: Arc<Settings>, skew: SignedDuration) -> Arc<Stack> {
+        let clock = Arc::new(VirtualClock { skew, ..self.clock });
+        let host = Host {
+            clock,
+            entropy: self.entropy.clone(),
+            log: self.log.clone(),
+            http: Gated::new(&self.gate, &self.network),
+        };
+        let store = store_on(Gated::new(&self.gate, &self.table), &host);
+        let secrets = Arc::new(Secrets::new(self.secrets.clone(), host.clone()));
+        let platform = Platform {
+            settings,
+            host,
+            secrets,
+            queues: Gated::new(&self.gate, &self.queues),
+            blobs: Gated::new(&self.gate, &self.blobs),
+        };
+        Arc::new(Stack { platform, store, deployment: "test".into() })
+    }
+
+    /// Replaces the functions, as a deploy of new settings does.
+    pub fn deploy(&self, settings: &str) {
+        self.deploy_at(settings, self.now());
+    }
+
+    /// The same, with the functions' clocks set to `now`.
+    pub fn deploy_at(&self, settings: &str, now: Timestamp) {
+        let stack = self.instance(Arc::new(Settings::parse(settings).unwrap()), now.duration_since(self.now()));
+        let (ingest, router) = (Arc::new(Ingest::new(stack.platform.clone())), api::router(stack.clone()));
+        self.network.serve("hooks.test", move |request| {
+            let ingest = ingest.clone();
+            async move {
+                let response = mortal(ingest.handle(request.map(|body| lambda_http::Body::Binary(body.into())))).await;
+                Ok(response.ok_or("ingest crashed")?.map(|body| body.to_vec().into()))
+            }
+        });
+        self.network.serve("api.test", move |request| {
+            let answering = router.clone().oneshot(request.map(axum::body::Body::from));
+            async move {
+                let (head, body) = mortal(answering).await.ok_or("the api crashed")??.into_parts();
+                Ok(http::Response::from_parts(head, axum::body::to_bytes(body, usize::MAX).await?))
+            }
+        });
+        *self.stack.lock().unwrap() = Some(stack);
+    }
+
+    pub fn stack(&self) -> Arc<Stack> {
+        self.stack.lock().unwrap().clone().unwrap()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    pub fn stripe(&self) -> &Sandbox {
+        &self.sandboxes["stripe"]
+    }
+
+    /// Runs one batch of `queue`, if it has one.
+    pub async fn invoke_on(&self, stack: &Stack, queue: Queue, size: usize) -> bool {
+        let batch = self.queues.receive(Address::Live(queue), size).await.unwrap();
+        if batch.is_empty() {
+            return false;
+        }
+        let done = mortal(pump::invoke(stack, queue, batch)).await;
+        self.queues.delete(done.unwrap_or_default()).await.unwrap();
+        true
+    }
+
+    pub async fn invoke(&self, queue: Queue) -> bool {
+        self.invoke_on(&self.stack(), queue, BATCH).await
+    }
+
+    /// Runs the functions until no message is visible.
+    pub async fn drain(&self) {
+        while self.invoke(Queue::Events).await | self.invoke(Queue::Work).await {}
+    }
+
+    pub async fn sweep(&self) -> poller::Pass {
+        poller::run(&self.stack(), MINUTE).await.unwrap()
+    }
+
+    /// Lets `wait` pass, then has the providers, the poller and the functions each do what is due.
+    pub async fn after(&self, wait: Duration) {
+        tokio::time::sleep(wait).await;
+        for sandbox in self.sandboxes.values() {
+            sandbox.tick().await;
+        }
+        self.drain().await;
+        mortal(poller::run(&self.stack(), MINUTE)).await;
+        self.drain().await;
+    }
+
+    pub async fn repeat(&self, times: usize, wait: Duration) {
+        for _ in 0..times {
+            self.after(wait).await;
+        }
+    }
+
+    /// Everything on a queue, oldest first.
+    pub async fn messages(&self, queue: Queue) -> Vec<Value> {
+        let messages = self.queues.peek(Address::Live(queue), 0, 1_000_000).await.unwrap();
+        messages.iter().map(|message| serde_json::from_str(&message.body).unwrap()).collect()
+    }
+
+    /// The `match_decision` of every audit line so far.
+    pub fn decisions(&self) -> Vec<String> {
+        column(&self.log.of("decision"), "/match_decision")
+    }
+
+    /// Every item whose `pk` starts with `prefix`, in DynamoDB's JSON.
+    pub fn items(&self, prefix: &str) -> Vec<Value> {
+        let (mut items, mut scan) = (Vec::new(), json!({"TableName": table::NAME}));
+        loop {
+            let mut page = json!(self.table.table.0.scan(serde_json::from_value(scan.clone()).unwrap()).unwrap());
+            items.append(page["Items"].as_array_mut().unwrap());
+            scan["ExclusiveStartKey"] = page["LastEvaluatedKey"].take();
+            if scan["ExclusiveStartKey"].is_null() {
+                items.retain(|item| item["pk"]["S"].as_str().unwrap().starts_with(prefix));
+                return items;
+            }
+        }
+    }
+
+    /// Changes the table behind the stack's back.
+    pub fn put_item(&self, item: &Value) {
+        self.table
+            .table
+            .0
+            .put_item(serde_json::from_value(json!({"TableName": table::NAME, "Item": item})).unwrap())
+            .unwrap();
+    }
+
+    pub fn delete_item(&self, item: &Value) {
+        let request = json!({"TableName": table::NAME, "Key": {"pk": item["pk"], "sk": item["sk"]}});
+        self.table.table.0.delete_item(serde_json::from_value(request).unwrap()).unwrap();
+    }
+}
+
+/// One field of each of a list's items, as text.
+pub fn column(items: &(impl serde::Serialize + ?Sized), pointer: &str) -> Vec<String> {
+    let text =
+        |item: &Value| item.pointer(pointer).map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into));
+    json!(items).as_array().unwrap().iter().map(|item| text(item).unwrap_or_default()).collect()
+}
