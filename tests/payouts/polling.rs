@@ -154,3 +154,16 @@ async fn the_rate_limit_holds_across_workers_and_a_stalled_provider_delays_no_ot
     );
     assert_eq!((calls.get(&("http razorpay POST".into(), began)), world.stripe().payouts().len()), (Some(&1), 30));
 }
+
+#[tokio::test(start_paused = true)]
+async fn rechecks_do_not_end_on_one_that_got_no_answer() {
+    let world = World::new().await;
+    let id = pending(&world).await;
+    set_status(&world, "paid");
+    world.after(MINUTE).await;
+    set_status(&world, "failed");
+    world.gate.spoil("http stripe GET", 1, Fault::FailBefore);
+    world.after(DAY * 11).await;
+    world.after(DAY).await;
+    assert_eq!(world.standing(&id).await, "reversed released 100.00/0.00");
+}

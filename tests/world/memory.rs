@@ -62,7 +62,7 @@ impl Lines {
         let lines = self.0.lock().unwrap();
         lines
             .iter()
-            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
             .filter(|line| line["log"] == kind)
             .collect()
     }

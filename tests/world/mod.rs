@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use calls::{Answer, entry, terms};
-use dynoxide::Database;
+use dynoxide::{AttributeValue, Database};
 use gate::{Gate, mortal};
 use jiff::{SignedDuration, Timestamp};
 use memory::{Lines, MemoryBlobs, MemorySecrets, Seeded, VirtualClock};
@@ -206,7 +206,12 @@ impl World {
 
     /// Runs the functions until no message is visible.
     pub async fn drain(&self) {
-        while self.invoke(Queue::Events).await | self.invoke(Queue::Work).await {}
+        let mut was_busy = true;
+        while std::mem::take(&mut was_busy) {
+            for (queue, _) in pump::FUNCTIONS {
+                was_busy |= self.invoke(queue).await;
+            }
+        }
     }
 
     pub async fn sweep(&self) -> poller::Pass {
@@ -245,14 +250,20 @@ impl World {
     pub fn items(&self, prefix: &str) -> Vec<Value> {
         let (mut items, mut scan) = (Vec::new(), json!({"TableName": table::NAME}));
         loop {
-            let mut page = json!(self.table.table.0.scan(serde_json::from_value(scan.clone()).unwrap()).unwrap());
-            items.append(page["Items"].as_array_mut().unwrap());
-            scan["ExclusiveStartKey"] = page["LastEvaluatedKey"].take();
-            if scan["ExclusiveStartKey"].is_null() {
-                items.retain(|item| item["pk"]["S"].as_str().unwrap().starts_with(prefix));
-                return items;
-            }
+            let page = self.table.table.0.scan(serde_json::from_value(scan.clone()).unwrap()).unwrap();
+            let is_wanted = |pk: &AttributeValue| matches!(pk, AttributeValue::S(pk) if pk.starts_with(prefix));
+            items.extend(page.items.iter().flatten().filter(|item| is_wanted(&item["pk"])).map(|item| json!(item)));
+            let Some(last) = page.last_evaluated_key else { return items };
+            scan["ExclusiveStartKey"] = json!(last);
         }
+    }
+
+    /// The documents of those items.
+    pub fn docs(&self, prefix: &str) -> Vec<Value> {
+        self.items(prefix)
+            .iter()
+            .map(|item| serde_json::from_str(item["doc"]["S"].as_str().unwrap()).unwrap())
+            .collect()
     }
 
     /// Changes the table behind the stack's back.

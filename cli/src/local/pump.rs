@@ -15,6 +15,9 @@ use super::data::Data;
 use super::queues::{Address, LocalQueues};
 
 pub const BATCH: usize = 10;
+/// The queues that feed a function, each with how many batches may run at once. Workers mostly wait on providers, and
+/// a slow provider must not use them all up.
+pub const FUNCTIONS: [(Queue, usize); 2] = [(Queue::Events, 4), (Queue::Work, 512)];
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 const EXPIRE_EVERY: Duration = Duration::from_secs(600);
 /// How soon a delayed message is noticed.

@@ -34,9 +34,6 @@ use crate::sandbox::mount::{self, Sandboxes};
 
 /// API Gateway's own limit.
 const MAX_REQUEST_BYTES: usize = 10 << 20;
-const CONCURRENT_EVENT_BATCHES: usize = 4;
-/// Workers mostly wait on providers, and a slow provider must not use them all up.
-const CONCURRENT_WORK_BATCHES: usize = 512;
 
 pub struct Options<'a> {
     pub settings: Settings,
@@ -95,8 +92,9 @@ pub async fn start(options: Options<'_>) -> anyhow::Result<Running> {
         .route("/local/output", output.with_state(data.queues.clone()))
         .merge(mount::routes(&sandboxes));
     tasks.spawn(serve(listener, router));
-    tasks.spawn(pump::feed(stack.clone(), data.queues.clone(), Queue::Events, CONCURRENT_EVENT_BATCHES));
-    tasks.spawn(pump::feed(stack.clone(), data.queues.clone(), Queue::Work, CONCURRENT_WORK_BATCHES));
+    for (queue, concurrency) in pump::FUNCTIONS {
+        tasks.spawn(pump::feed(stack.clone(), data.queues.clone(), queue, concurrency));
+    }
     tasks.spawn(pump::sweep(stack.clone()));
     tasks.spawn(pump::expire(stack.clone(), data.clone()));
     let mut aws_url = None;

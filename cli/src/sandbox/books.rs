@@ -112,8 +112,10 @@ impl Books {
         self.write(&JournalLine::Payout(self.payouts[position].clone()));
     }
 
+    /// Books the payout too, in the same journal line, so that a crash cannot part it from its key.
     pub fn remember(&mut self, key: String, remembered: Remembered) {
         self.write(&JournalLine::Key(key.clone(), remembered.clone()));
+        remembered.payout.iter().for_each(|payout| _ = self.add(payout.clone()));
         self.keys.insert(key, remembered);
     }
 

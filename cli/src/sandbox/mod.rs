@@ -98,7 +98,9 @@ impl Sandbox {
     /// Books a payout that did not come through the API.
     pub fn book(&self, payout: Booked) -> String {
         let mut state = lock(&self.state);
-        let position = self.open(&mut state, payout);
+        let payout = self.begin(&state.script, payout);
+        let position = state.books.add(payout);
+        self.announce(&mut state, position);
         state.books.payouts[position].id.clone()
     }
 
@@ -145,25 +147,26 @@ impl Sandbox {
             };
         }
         let failed = matches!(fault, CreateFault::StoredError | CreateFault::StoredErrorAfterPaying);
-        let position = (fault != CreateFault::StoredError).then(|| self.open(&mut state, payout));
-        let payout = position.map(|position| state.books.payouts[position].clone());
+        let payout = (fault != CreateFault::StoredError).then(|| self.begin(&state.script, payout));
         let request = String::from_utf8_lossy(request.body()).into();
         state.books.remember(key, Remembered { at: now, request, payout: payout.clone(), failed });
+        if let Some(position) = payout.as_ref().and_then(|payout| state.books.position(&payout.id)) {
+            self.announce(&mut state, position);
+        }
         match payout {
             Some(payout) if !failed => dialect::ok(self.dialect.render(&payout, false)),
             _ => self.dialect.failure(Failure::Status(500)),
         }
     }
 
-    fn open(&self, state: &mut State, mut payout: Booked) -> usize {
-        let (now, step) = (self.host().now(), Duration::from_millis(state.script.step_ms));
+    /// Gives a new payout its id and its future.
+    fn begin(&self, script: &Script, mut payout: Booked) -> Booked {
+        let (now, step) = (self.host().now(), Duration::from_millis(script.step_ms));
         (payout.id, payout.created) = (format!("{}{}", self.dialect.id_prefix(), &self.host().random_id()[..14]), now);
-        payout.fee = state.script.fee;
+        payout.fee = script.fee;
         payout.future =
-            state.script.outcome.phases().iter().zip(1..).map(|(phase, steps)| (now + step * steps, *phase)).collect();
-        let position = state.books.add(payout);
-        self.announce(state, position);
-        position
+            script.outcome.phases().iter().zip(1..).map(|(phase, steps)| (now + step * steps, *phase)).collect();
+        payout
     }
 
     async fn read(&self, request: &Request) -> Option<Response> {

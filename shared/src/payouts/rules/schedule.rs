@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Input, Step};
+use crate::payouts::observation::Finding;
 use crate::payouts::providers::Timing;
 use crate::payouts::{Funds, Payout, ReviewReason, State};
 use crate::platform::blobs::DAY;
@@ -13,6 +14,9 @@ use crate::platform::blobs::DAY;
 pub const LEASE: Duration = Duration::from_secs(30);
 /// Work wanted at once is dated this far back, so that a worker whose clock lags still finds it due.
 const CLOCK_SLACK: Duration = Duration::from_secs(1);
+
+/// Rechecks that get no answer go on for this many return windows.
+const UNANSWERED_WINDOWS: u32 = 3;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum NextCall {
@@ -68,18 +72,21 @@ impl Step<'_> {
             _ if payout.asked_at_version == payout.version => Some(now - CLOCK_SLACK),
             Input::Lease { .. } => Some(now + LEASE),
             Input::Observe(observation) if observation.check > Some(payout.asked_at_version) => {
-                self.next_check().map(|at| at.max(now + observation.retry_after.unwrap_or_default()))
+                let was_answered = matches!(observation.finding, Finding::Payout(_));
+                self.next_check(was_answered).map(|at| at.max(now + observation.retry_after.unwrap_or_default()))
             }
             // A request for a status call that no check has taken up yet still stands.
             _ if payout.doubt.is_some() && payout.due_at.is_some() => payout.due_at,
-            _ if moved || payout.due_at.is_none() => self.next_check(),
+            _ if moved || payout.due_at.is_none() => self.next_check(true),
             _ => payout.due_at,
         };
         self.payout.due_at = due_at;
     }
 
-    fn next_check(&self) -> Option<Timestamp> {
+    fn next_check(&self, was_answered: bool) -> Option<Timestamp> {
         let (payout, context) = (&self.payout, self.context);
+        // The last recheck must have seen the payout, or a return in the window's last days would be missed.
+        let window = context.timing.return_window * if was_answered { 1 } else { UNANSWERED_WINDOWS };
         let wait = match (payout.doubt, payout.closed) {
             _ if payout.state != State::Submitted
                 && payout.state != State::Created
@@ -90,7 +97,7 @@ impl Step<'_> {
             _ if self.awaits_person() => DAY,
             (Some(doubt), _) if doubt.conflicts > 0 => context.polling.wait(doubt.conflicts),
             // Terminal is not forgotten: a return can come for as long as the rail allows.
-            (None, Some(closed)) if closed.at + context.timing.return_window <= context.now => return None,
+            (None, Some(closed)) if closed.at + window <= context.now => return None,
             (None, Some(_)) => DAY,
             _ => context.polling.wait(payout.checks),
         };
