@@ -16,14 +16,19 @@ async fn each_role_reaches_its_routes_and_no_others() {
     for (method, paths, allowed) in [
         (
             "GET",
-            "events events/e events/e/body sources accounts accounts/a payouts payouts/p dead-letters dead-letters/d",
+            "events events/e events/e/body sources accounts accounts/a payouts payouts/p dead-letters dead-letters/d jobs jobs/j endpoints endpoints/e deliveries/d",
             "client auditor operator admin",
         ),
         ("GET", "ledger/trial-balance ledger/entries ledger/verify payouts/pauses", "auditor operator admin"),
-        ("POST", "payouts payouts/p/cancel", "client operator admin"),
+        (
+            "POST",
+            "payouts payouts/p/cancel jobs uploads endpoints endpoints/e/test endpoints/e/rotate deliveries/d/resend",
+            "client operator admin",
+        ),
         ("POST", operating, "operator admin"),
         ("POST", "keys", "admin"),
-        ("GET", "keys", "admin"),
+        ("GET", "keys jobs/secrets", "admin"),
+        ("DELETE", "jobs/j endpoints/e", "client operator admin"),
         ("DELETE", "keys/k", "admin"),
     ] {
         for request in paths.split_whitespace().map(|path| format!("{method} /v1/{path}")) {

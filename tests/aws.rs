@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use settlehook::local::server::{self, Options};
 use shared::platform::aws::{Aws, AwsSecretStore, Bucket, Sqs};
-use shared::platform::blobs::Blobs;
+use shared::platform::blobs::{Blobs, Link};
 use shared::platform::host::Host;
 use shared::platform::queue::{Outgoing, Queue, Queues};
 use shared::platform::secrets::{ExposeSecret, SecretStore, Service};
@@ -48,7 +48,15 @@ async fn the_aws_adapters_reach_the_table_the_queues_the_bucket_and_the_secrets(
     let bucket = Bucket::new(&aws, "bucket");
     let blob = bucket.keep(vec![0xff; 3 << 20].into(), None).await.unwrap();
     assert!(bucket.load(&blob).await.unwrap() == vec![0xff; 3 << 20]);
-    assert_eq!(bucket.get("kept/none").await.unwrap(), None);
+    assert_eq!(bucket.get_part(&blob, 5..7).await.unwrap().unwrap(), vec![0xff; 2]);
+    assert!(
+        bucket
+            .link(&blob, Link::Put { size: 7 }, Duration::from_secs(60))
+            .unwrap()
+            .contains("X-Amz-SignedHeaders=content-length%3Bhost")
+    );
+    bucket.delete(&blob).await.unwrap();
+    assert_eq!(bucket.get(&blob).await.unwrap(), None);
 
     running.data.secrets.put(Service::Ssm, "/stage/name", &"value".into()).await.unwrap();
     let secrets = AwsSecretStore { aws, ssm_prefix: "/stage/".into() };

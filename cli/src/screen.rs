@@ -4,6 +4,7 @@ use std::io::Write;
 
 use comfy_table::{CellAlignment, Table, presets};
 use serde_json::Value;
+use shared::sheet;
 
 /// Writes to standard output. A reader such as `head` that has had enough is no error.
 pub fn write(bytes: &[u8]) {
@@ -77,22 +78,10 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-pub fn csv_header(spec: &str) -> anyhow::Result<()> {
-    csv_records([columns(spec).map(|(heading, _)| heading.to_owned()).collect()])
+pub fn csv_header(spec: &str) -> Vec<u8> {
+    sheet::csv([columns(spec).map(|(heading, _)| heading)])
 }
 
-pub fn csv_rows(rows: &[Value], spec: &str) -> anyhow::Result<()> {
-    csv_records(rows.iter().map(|row| columns(spec).map(|(_, pointer)| inert(cell(row, &pointer))).collect()))
-}
-
-fn csv_records(records: impl IntoIterator<Item = Vec<String>>) -> anyhow::Result<()> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    records.into_iter().try_for_each(|record| writer.write_record(record))?;
-    write(&writer.into_inner()?);
-    Ok(())
-}
-
-/// Keeps a spreadsheet from running a cell as a formula.
-fn inert(cell: String) -> String {
-    if cell.trim_start().starts_with(['=', '+', '-', '@']) && !is_number(&cell) { format!("'{cell}") } else { cell }
+pub fn csv_rows(rows: &[Value], spec: &str) -> Vec<u8> {
+    sheet::csv(rows.iter().map(|row| columns(spec).map(|(_, pointer)| cell(row, &pointer))))
 }

@@ -53,6 +53,8 @@ pub enum Code {
     DuplicateReference,
     Forbidden,
     ForbiddenSender,
+    ForbiddenUrl,
+    HandlerFailed,
     IdempotencyConflict,
     IdempotencyKeyRequired,
     InsufficientFunds,
@@ -70,6 +72,7 @@ pub enum Code {
     NaiveTimestamp,
     NotFound,
     ProviderError,
+    RateLimited,
     ReplayedEvent,
     RetriesExhausted,
     SecretMissing,
@@ -98,7 +101,9 @@ impl Code {
             TooLarge => Status::PAYLOAD_TOO_LARGE,
             CapExceeded | InsufficientFunds | InvalidAmount | InvalidBeneficiary | InvalidCurrency
             | InvalidTimestamp | MalformedEvent | NaiveTimestamp => Status::UNPROCESSABLE_ENTITY,
-            ProviderError => Status::BAD_GATEWAY,
+            ForbiddenUrl => Status::UNPROCESSABLE_ENTITY,
+            RateLimited => Status::TOO_MANY_REQUESTS,
+            HandlerFailed | ProviderError => Status::BAD_GATEWAY,
             InvalidSettings | RetriesExhausted | SecretMissing | SlowAck | Unavailable => Status::SERVICE_UNAVAILABLE,
         }
     }

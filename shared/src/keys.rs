@@ -26,6 +26,7 @@ pub enum Access {
     Read,
     /// Read things that span clients.
     Audit,
+    /// Pay out, run jobs and manage endpoints.
     Pay,
     Operate,
     ManageKeys,

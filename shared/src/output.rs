@@ -1,4 +1,4 @@
-//! The *hand-off*: events leave for the user's code at least once, under a stable id.
+//! The *hand-off*: events leave for the output queue and the client's endpoints at least once, under a stable id.
 //!
 //! A received webhook's own queue message is its outbox: it is acknowledged only after the hand-off. Any other event
 //! is *staged* in the transaction that causes it, and stays due until it has been published.
@@ -8,14 +8,16 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::deliveries::fan_out;
 use crate::platform::queue::{Outgoing, Queue};
 use crate::store::due::{Kind, Lane};
 use crate::store::{Condition, Item, Key, Write};
 use crate::{Result, Stack, text};
 
 pub const WEBHOOK_RECEIVED: &str = "webhook.received";
+pub const ENDPOINT_DISABLED: &str = "endpoint.disabled";
 
-const TYPES: [&str; 9] = [
+const TYPES: [&str; 16] = [
     WEBHOOK_RECEIVED,
     "payout.created",
     "payout.submitted",
@@ -25,7 +27,15 @@ const TYPES: [&str; 9] = [
     "payout.review",
     "payout.cancelled",
     "payout.reversed",
+    "job.created",
+    "job.started",
+    "job.file_processed",
+    "job.completed",
+    "job.failed",
+    "job.cancelled",
+    ENDPOINT_DISABLED,
 ];
+const MAX_PATTERNS: usize = 50;
 
 /// How long whoever staged an event has to publish it before the sweep does.
 pub const PUBLISH_GRACE: Duration = Duration::from_secs(15);
@@ -50,10 +60,15 @@ impl TryFrom<Vec<String>> for TypeFilter {
 
     // A misspelt type would silently drop events.
     fn try_from(patterns: Vec<String>) -> Result<Self, String> {
-        match patterns.iter().find(|pattern| !TYPES.iter().any(|kind| type_matches(pattern, kind))) {
+        // A job's handler names its own events, as `job.<kind>.<name>`.
+        let is_a_handlers =
+            |pattern: &str| pattern.len() < 200 && pattern.strip_prefix("job.").is_some_and(|rest| rest.contains('.'));
+        let is_known = |pattern: &str| is_a_handlers(pattern) || TYPES.iter().any(|kind| type_matches(pattern, kind));
+        match patterns.iter().find(|pattern| !is_known(pattern)) {
             Some(pattern) => {
                 Err(format!("{:?} matches no event type; there are {}", text::excerpt(pattern), TYPES.join(", ")))
             }
+            None if patterns.len() > MAX_PATTERNS => Err(format!("there may be at most {MAX_PATTERNS} event types")),
             None => Ok(Self(patterns)),
         }
     }
@@ -73,6 +88,10 @@ pub struct Outbound {
     pub client: String,
     /// The JSON that the user's code gets.
     pub message: String,
+    /// The job, payout or received event that it is about.
+    pub subject: String,
+    /// An endpoint that gets it whatever its filter says.
+    pub also_to: Option<String>,
 }
 
 /// An event's place on the FIFO queue.
@@ -98,42 +117,72 @@ impl Outbound {
                 message = message.replace(bare, escaped);
             }
         }
-        Self { id: id.into(), kind: kind.into(), client: client.into(), message }
+        Self { id: id.into(), kind: kind.into(), client: client.into(), message, subject: id.into(), also_to: None }
     }
 
-    pub async fn publish(self, stack: &Stack, order: Option<InOrder>) -> Result<()> {
+    pub fn about(self, subject: &str) -> Self {
+        Self { subject: subject.into(), ..self }
+    }
+
+    pub async fn publish(&self, stack: &Stack, order: Option<InOrder>) -> Result<()> {
+        let (queued, fanned_out) = tokio::join!(self.enqueue(stack, order), fan_out::to_subscribers(stack, self));
+        queued.and(fanned_out)
+    }
+
+    async fn enqueue(&self, stack: &Stack, order: Option<InOrder>) -> Result<()> {
         if !stack.settings.output.events.passes(&self.kind) {
             return Ok(());
         }
         let (group, dedup_id) = order.map(|order| (order.group, order.dedup_id)).unzip();
         let queue = if group.is_some() { Queue::Ordered } else { Queue::Output };
-        stack.queues.send(queue, Outgoing { group, dedup_id, ..self.message.into() }).await
-    }
-
-    fn key(&self) -> Key {
-        Key::new(format!("outbox#{}", self.id), "event")
-    }
-
-    pub fn stage(&self, source: &str, now: Timestamp) -> Write {
-        let item = Item::new(&self.key(), self).due(&Lane::new(Kind::Outbox, source), Some(now + PUBLISH_GRACE), 0);
-        Write::Put(item, Condition::Always)
-    }
-
-    pub async fn publish_staged(self, stack: &Stack) -> Result<()> {
-        let key = self.key();
-        self.publish(stack, None).await?;
-        stack.store.delete(key).await
+        stack.queues.send(queue, Outgoing { group, dedup_id, ..self.message.clone().into() }).await
     }
 }
 
-/// Publishes a staged event that is overdue. One that is gone has been published.
-pub async fn publish_overdue(stack: &Stack, key: &Key) -> Result<()> {
-    let Some(item) = stack.store.get(key).await? else { return Ok(()) };
-    let event: Outbound = item.doc()?;
-    let published = event.clone().publish_staged(stack).await;
-    if published.is_err() {
-        // Left where it is, it would fill every sweep for as long as the queue is down.
-        stack.store.write(&[event.stage(item.due_source().unwrap_or_default(), stack.host.now())]).await.map(drop)?;
+/// The events of one transaction.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Staged {
+    /// What the sweep shares its effort by.
+    pub lane: String,
+    pub events: Vec<Outbound>,
+}
+
+impl Staged {
+    pub fn new(lane: &str, events: impl IntoIterator<Item = Outbound>) -> Self {
+        Self { lane: lane.into(), events: events.into_iter().collect() }
     }
-    published
+
+    fn key(&self) -> Option<Key> {
+        Some(Key::new(format!("outbox#{}", self.events.first()?.id), "events"))
+    }
+
+    /// The write that has the sweep publish them from `due_at` on.
+    pub fn write(&self, due_at: Timestamp) -> Option<Write> {
+        let item = Item::new(&self.key()?, self).due(&Lane::new(Kind::Outbox, &self.lane), Some(due_at), 0);
+        Some(Write::Put(item, Condition::Always))
+    }
+
+    async fn try_publish(&self, stack: &Stack) -> Result<()> {
+        let Some(key) = self.key() else { return Ok(()) };
+        for event in &self.events {
+            event.publish(stack, None).await?;
+        }
+        stack.store.delete(key).await
+    }
+
+    /// The fast path, once they are written. If it fails they are still due.
+    pub async fn publish(&self, stack: &Stack) {
+        if let Err(error) = self.try_publish(stack).await {
+            stack.host.warn(&self.lane, &error);
+        }
+    }
+}
+
+/// Publishes staged events that are overdue. Those that are gone have been published.
+pub async fn publish_overdue(stack: &Stack, key: &Key) -> Result<()> {
+    let Some(staged) = stack.store.get_doc::<Staged>(key).await? else { return Ok(()) };
+    let Err(error) = staged.try_publish(stack).await else { return Ok(()) };
+    stack.host.warn(&key.pk, &error);
+    // Left where they are, they would fill every sweep for as long as the queue is down.
+    stack.store.write(staged.write(stack.host.now() + PUBLISH_GRACE).as_slice()).await.map(drop)
 }

@@ -3,12 +3,14 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use crate::deliveries::egress::{Egress, Guarded, SystemResolver};
+use crate::deliveries::fan_out::Subscriptions;
 use crate::error::{Code, Result};
 use crate::platform::aws::{Aws, AwsSecretStore, Bucket, Sqs, env, required_env};
 use crate::platform::blobs::Blobs;
 use crate::platform::host::Host;
 use crate::platform::queue::Queues;
-use crate::platform::secrets::{CACHED, ExposeSecret, Reference, Secrets};
+use crate::platform::secrets::{CACHED, ExposeSecret, Reference, Secrets, Service};
 use crate::settings::Settings;
 use crate::store::Store;
 
@@ -29,8 +31,7 @@ impl Platform {
     async fn on(aws: &Aws) -> Result<Self> {
         let ssm_prefix = env("SETTLEHOOK_SSM_PREFIX").unwrap_or_default();
         let secrets = Secrets::new(Arc::new(AwsSecretStore { aws: aws.clone(), ssm_prefix }), aws.host.clone());
-        let config = Reference::try_from(required_env("SETTLEHOOK_CONFIG")?)
-            .map_err(|why| Code::InvalidSettings.because(format!("SETTLEHOOK_CONFIG: {why}")))?;
+        let config = reference_in("SETTLEHOOK_CONFIG")?;
         let mut settings = Settings::parse(secrets.get(&config, CACHED).await?.expose_secret())?;
         settings.payouts.paused |= env("SETTLEHOOK_PAYOUTS_PAUSED").is_some_and(|value| value != "false");
         Ok(Self {
@@ -48,18 +49,47 @@ pub struct Stack {
     pub store: Store,
     /// Keeps this stack's payout ids apart from another's. It must survive a restore into a new table.
     pub deployment: String,
+    /// The key under which endpoints' secrets are stored.
+    pub sealing_key: Reference,
+    pub egress: Arc<dyn Egress>,
+    /// For `lambda:` job handlers.
+    pub aws: Option<Aws>,
+    pub(crate) subscriptions: Subscriptions,
 }
 
 impl Stack {
+    pub const SEALING_KEY_NAME: &str = "sealing-key";
+
+    pub fn new(platform: Platform, store: Store, deployment: String) -> Self {
+        let allowed = &platform.settings.deliveries.allow_networks;
+        Self {
+            egress: Arc::new(Guarded::new(allowed, Arc::new(SystemResolver), platform.host.http.clone())),
+            sealing_key: Reference::Stored(Service::Ssm, Self::SEALING_KEY_NAME.into()),
+            aws: None,
+            subscriptions: Subscriptions::default(),
+            platform,
+            store,
+            deployment,
+        }
+    }
+
     pub async fn from_env() -> Result<Self> {
         let aws = Aws::from_env(Host::system()?)?;
         let table = required_env("SETTLEHOOK_TABLE")?;
-        Ok(Self {
-            platform: Platform::on(&aws).await?,
-            deployment: env("SETTLEHOOK_DEPLOYMENT").unwrap_or_else(|| table.clone()),
-            store: Store::new(&aws, table),
-        })
+        let deployment = env("SETTLEHOOK_DEPLOYMENT").unwrap_or_else(|| table.clone());
+        let mut stack = Self::new(Platform::on(&aws).await?, Store::new(&aws, table), deployment);
+        if env(SEALING_KEY).is_some() {
+            stack.sealing_key = reference_in(SEALING_KEY)?;
+        }
+        stack.aws = Some(aws);
+        Ok(stack)
     }
+}
+
+const SEALING_KEY: &str = "SETTLEHOOK_SEALING_KEY";
+
+fn reference_in(variable: &str) -> Result<Reference> {
+    required_env(variable)?.try_into().map_err(|why| Code::InvalidSettings.because(format!("{variable}: {why}")))
 }
 
 impl Deref for Stack {

@@ -29,11 +29,14 @@ async fn twenty_deliveries_at_once_are_one_event() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_new_plain_event_costs_one_table_call() {
+async fn ten_new_plain_events_cost_a_put_each_and_one_look_at_the_endpoints() {
     let world = World::new().await;
+    for id in 0..10 {
+        world.post_signed("feed", SECRET, entry(&id.to_string(), "1").to_string()).await.ok();
+    }
     world.gate.count("");
-    world.deliver("feed", &entry("evt_1", "1")).await;
-    assert_eq!(world.gate.count("table"), 1);
+    world.drain().await;
+    assert_eq!(world.gate.count("table"), 11);
 }
 
 #[tokio::test(start_paused = true)]

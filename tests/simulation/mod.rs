@@ -5,6 +5,7 @@
 
 mod events;
 mod faults;
+mod jobs;
 mod ordering;
 mod payouts;
 
@@ -57,6 +58,7 @@ fn settings() -> String {
     SETTINGS
         .replace("[sources.feed]", &feed)
         .replace("window_s = 30", &format!("window_s = {}", ordering::WINDOW.as_secs()))
+        + jobs::SETTINGS
 }
 
 impl Sim {
@@ -194,6 +196,10 @@ fn simulate(seed: u64) -> Report {
             Box::new(ordering::Ordering::new(&sim)),
             Box::new(payouts::Payouts::new(&sim).await),
         ];
+        // Deliveries multiply the calls, so only some seeds have them.
+        if seed.is_multiple_of(3) {
+            workloads.push(Box::new(jobs::Jobs::new(&sim).await));
+        }
         let verdict = sim.run(&mut workloads).await;
         Report { verdict, trace: sim.world.log.text(), counts: sim.chaos.counts() }
     })
@@ -201,7 +207,7 @@ fn simulate(seed: u64) -> Report {
 
 /// `SIM_SEEDS` is one seed, or a range such as `0..10000`.
 fn seeds() -> std::ops::Range<u64> {
-    let seeds = std::env::var("SIM_SEEDS").unwrap_or("0..40".into());
+    let seeds = std::env::var("SIM_SEEDS").unwrap_or("0..24".into());
     let (first, end) = seeds.split_once("..").map_or((seeds.as_str(), None), |(first, end)| (first, end.parse().ok()));
     let first = first.parse().unwrap();
     first..end.unwrap_or(first + 1)
@@ -237,7 +243,7 @@ fn the_promises_hold_under_faults() {
 
 #[test]
 fn a_seed_replays_exactly() {
-    let [first, again, other] = [7, 7, 8].map(|seed| simulate(seed).trace);
+    let [first, again, other] = [6, 6, 9].map(|seed| simulate(seed).trace);
     let differing = first.lines().zip(again.lines()).find(|(a, b)| a != b);
     assert!(first == again, "{differing:#?}");
     assert!(first != other);

@@ -153,3 +153,32 @@ impl World {
         problems
     }
 }
+
+impl World {
+    /// Registers `url`, and returns the endpoint with its secret.
+    pub async fn register(&self, url: &str, events: &[&str]) -> Value {
+        self.post("/v1/endpoints", json!({"url": url, "events": events})).await.ok()
+    }
+
+    /// Posts a multipart job. `files` are names and contents.
+    pub async fn submit(&self, key: &str, fields: &[(&str, &str)], files: &[(&str, &[u8])]) -> Answer {
+        let fields = fields.iter().map(|(name, value)| (format!("name=\"{name}\""), value.as_bytes()));
+        let files = files.iter().map(|(name, content)| (format!("name=\"files\"; filename=\"{name}\""), *content));
+        let part = |(naming, content): (String, &[u8])| {
+            [format!("--edge\r\nContent-Disposition: form-data; {naming}\r\n\r\n").as_bytes(), content, b"\r\n"]
+                .concat()
+        };
+        let body: Vec<u8> = fields.chain(files).flat_map(part).chain(*b"--edge--\r\n").collect();
+        let request = http::Request::post("https://api.test/v1/jobs")
+            .header("content-type", "multipart/form-data; boundary=edge");
+        Answer::of(
+            self.network
+                .send(request.header("authorization", format!("Bearer {key}")).body(body.into()).unwrap())
+                .await,
+        )
+    }
+
+    pub async fn job(&self, submitted: &Value) -> Value {
+        self.get(submitted["status_url"].as_str().unwrap()).await
+    }
+}

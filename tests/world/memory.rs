@@ -1,14 +1,16 @@
 //! A virtual clock, seeded randomness, and stores that keep nothing on disk.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use shared::platform::blobs::Blobs;
+use shared::platform::blobs::{Blobs, Link};
 use shared::platform::host::{Clock, Entropy, Log};
 use shared::platform::secrets::{Secret, SecretStore, Service};
 use shared::{Error, Result};
@@ -84,6 +86,20 @@ impl Blobs for MemoryBlobs {
 
     async fn get(&self, key: &str) -> Result<Option<Bytes>> {
         Ok(self.0.lock().unwrap().get(key).cloned())
+    }
+
+    async fn get_part(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        let bytes = self.get(key).await?.filter(|bytes| range.start < bytes.len() as u64);
+        Ok(bytes.map(|bytes| bytes.slice(range.start as usize..bytes.len().min(range.end as usize))))
+    }
+
+    async fn delete(&self, key: &str) -> Result<()> {
+        self.0.lock().unwrap().remove(key);
+        Ok(())
+    }
+
+    fn link(&self, key: &str, _: Link, _: Duration) -> Result<String> {
+        Ok(format!("memory:{key}"))
     }
 }
 

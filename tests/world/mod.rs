@@ -4,6 +4,7 @@
 mod calls;
 pub mod gate;
 pub mod memory;
+mod receiver;
 pub mod wires;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use dynoxide::{AttributeValue, Database};
 use gate::{Gate, mortal};
 use jiff::{SignedDuration, Timestamp};
 use memory::{Lines, MemoryBlobs, MemorySecrets, Seeded, VirtualClock};
+pub use receiver::Receiver;
 use serde_json::{Value, json};
 use settlehook::local::data::store_on;
 use settlehook::local::pump::{self, BATCH};
@@ -23,6 +25,7 @@ use settlehook::local::table::{self, Table};
 use settlehook::sandbox::{self, Sandbox};
 use shared::background::poller;
 use shared::keys::{self, NewKey, Role};
+use shared::platform::aws::Aws;
 use shared::platform::host::{Clock, Host};
 use shared::platform::queue::Queue;
 use shared::platform::secrets::Secrets;
@@ -113,6 +116,7 @@ impl World {
             stack: Mutex::default(),
         };
         world.secrets.set("secret", SECRET);
+        world.secrets.set(Stack::SEALING_KEY_NAME, "a sealing key");
         world.deploy(settings);
         let stack = world.stack();
         for source in stack.settings.sources.values().filter(|source| source.payouts.is_some()) {
@@ -148,7 +152,10 @@ impl World {
             queues: Gated::new(&self.gate, &self.queues),
             blobs: Gated::new(&self.gate, &self.blobs),
         };
-        Arc::new(Stack { platform, store, deployment: "test".into() })
+        let mut stack = Stack::new(platform, store, "test".into());
+        (stack.egress, stack.aws) =
+            (Gated::new(&self.gate, &self.network), Some(Aws::stand_in("https://lambda.test", stack.host.clone())));
+        Arc::new(stack)
     }
 
     /// Replaces the functions, as a deploy of new settings does.

@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 use settlehook::local::queues::LocalQueues;
 use settlehook::local::table::Table;
 use shared::Result;
+use shared::deliveries::egress::Egress;
 use shared::error::{Cause, OrTransient};
-use shared::platform::blobs::Blobs;
+use shared::platform::blobs::{Blobs, Link};
 use shared::platform::http::{Request, Response, Transport, header};
 use shared::platform::queue::{Outgoing, Queue, Queues, Received};
 use shared::text::label;
@@ -171,6 +172,24 @@ impl Blobs for Gated<MemoryBlobs> {
         let key = key.to_owned();
         self.pass(Call::new("blobs get".into(), key.clone()), |blobs, _| async move { blobs.get(&key).await }).await
     }
+
+    async fn get_part(&self, key: &str, range: std::ops::Range<u64>) -> Result<Option<Bytes>> {
+        let key = key.to_owned();
+        self.pass(Call::new("blobs get part".into(), key.clone()), |blobs, _| async move {
+            blobs.get_part(&key, range).await
+        })
+        .await
+    }
+
+    async fn delete(&self, key: &str) -> Result<()> {
+        let key = key.to_owned();
+        self.pass(Call::new("blobs delete".into(), key.clone()), |blobs, _| async move { blobs.delete(&key).await })
+            .await
+    }
+
+    fn link(&self, key: &str, link: Link, life: Duration) -> Result<String> {
+        self.inner.link(key, link, life)
+    }
 }
 
 pub type Server = Arc<dyn Fn(Request) -> BoxFuture<'static, Result<Response, Cause>> + Send + Sync>;
@@ -203,5 +222,13 @@ impl Transport for Gated<Network> {
         let (call, network) =
             (Call::new(format!("http {host} {}", request.method()), request.body().clone()), self.inner.clone());
         self.gate.pass(call, |_| async move { network.send(request).await }).await
+    }
+}
+
+/// The real guard has tests of its own, on real sockets.
+#[async_trait]
+impl Egress for Gated<Network> {
+    async fn check(&self, _: &str) -> Result<()> {
+        Ok(())
     }
 }

@@ -15,7 +15,7 @@ pub struct Filter {
     reason: Option<String>,
     #[arg(long)]
     source: Option<String>,
-    #[arg(long, value_parser = ["events", "work", "output", "ordered"])]
+    #[arg(long, value_parser = ["events", "work", "deliveries", "output", "ordered"])]
     queue: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]

@@ -4,7 +4,9 @@ use anyhow::Context;
 use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use shared::ledger::Entry;
 use shared::platform::host::Host;
+use shared::sheet;
 
 use super::args::{Period, id, time};
 use super::remote::Remote;
@@ -14,9 +16,6 @@ use crate::screen::{self, items, say, text};
 const ENTRY: &str = "id kind account amount currency reverses at";
 const STATEMENT: &str =
     "at kind change=available_change available=balance/available reserved=balance/reserved currency payout_id entry=id";
-const EXPORT: &str =
-    "at entry=id kind client account currency book debit credit payout_id reverses actor=actor/name reason";
-
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// Add funds to an account; the first deposit opens it
@@ -91,13 +90,12 @@ async fn export(
     remote: &Remote,
     path: &str,
     query: Value,
-    columns: &str,
-    rows: impl Fn(&[Value]) -> Vec<Value>,
+    mut header: Vec<u8>,
+    rows: impl Fn(Value) -> anyhow::Result<Vec<u8>>,
 ) -> Exit {
-    let mut header = Some(columns);
     let write = |page: &mut Value| {
-        header.take().map(screen::csv_header).transpose()?;
-        screen::csv_rows(&rows(items(&page["data"])), columns).map(|()| true)
+        screen::write(&[std::mem::take(&mut header), rows(page["data"].take())?].concat());
+        Ok(true)
     };
     remote.pages(Method::GET, path, query, write).await.map(|()| ExitCode::SUCCESS)
 }
@@ -139,7 +137,12 @@ impl Action {
                 let path = format!("/v1/accounts/{account}/statement");
                 let query = json!({"currency": currency, "since": period.since, "until": period.until});
                 match csv {
-                    true => export(&remote, &path, query, STATEMENT, <[Value]>::to_vec).await,
+                    true => {
+                        export(&remote, &path, query, screen::csv_header(STATEMENT), |lines| {
+                            Ok(screen::csv_rows(items(&lines), STATEMENT))
+                        })
+                        .await
+                    }
                     false => remote.show_list(&path, query, usize::MAX, STATEMENT, "entries").await,
                 }
             }
@@ -147,7 +150,12 @@ impl Action {
                 let trial = remote.get("/v1/ledger/trial-balance", json!({"as_of": as_of})).await?;
                 remote.show(&trial, show_trial_balance).and(verdict(trial["balanced"] == true))
             }
-            Self::Export(period) => export(&remote, "/v1/ledger/entries", json!(period), EXPORT, legs).await,
+            Self::Export(period) => {
+                let rows = |entries| {
+                    Ok(sheet::csv(serde_json::from_value::<Vec<Entry>>(entries)?.iter().flat_map(Entry::csv_rows)))
+                };
+                export(&remote, "/v1/ledger/entries", json!(period), sheet::csv([Entry::CSV_HEADER]), rows).await
+            }
             Self::Correct { account, entry, reason } => {
                 let body = json!({"entry": entry, "reason": reason});
                 remote.show_fields(

@@ -5,7 +5,9 @@ mod compare;
 mod dead_letters;
 mod demo;
 mod dev;
+mod endpoints;
 mod events;
+mod jobs;
 mod keys;
 mod ledger;
 mod payouts;
@@ -55,6 +57,10 @@ enum Command {
     Ledger(On<ledger::Action>),
     /// Messages that could not be handled
     DeadLetters(On<dead_letters::Action>),
+    /// Long work on files: your own kinds, and exports
+    Jobs(On<jobs::Action>),
+    /// Your services' URLs, and the webhooks sent to them
+    Endpoints(On<endpoints::Action>),
     /// API keys
     Keys(On<keys::Action>),
     /// Read the local stack's output queue, as JSON Lines
@@ -94,6 +100,8 @@ impl Command {
             Self::Payouts(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Ledger(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::DeadLetters(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::Jobs(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::Endpoints(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Keys(on) => on.action.run(on.remote).await,
             Self::Output(output) => output.run().await,
             Self::Sandbox(sandbox) => sandbox.run().await,

@@ -21,7 +21,9 @@ use super::data::Data;
 use super::queues::Address;
 
 pub fn router(data: Arc<Data>) -> Router {
-    let router = Router::new().route("/", post(call)).route("/{bucket}/{*key}", get(get_object).put(put_object));
+    let router = Router::new()
+        .route("/", post(call))
+        .route("/{bucket}/{*key}", get(get_object).put(put_object).delete(delete_object));
     router.layer(DefaultBodyLimit::max(16 << 20)).with_state(data)
 }
 
@@ -74,7 +76,7 @@ async fn sqs(data: &Data, action: &str, input: &Value) -> Result<Value, Cause> {
     let mut addresses =
         addresses.filter(|(_, address)| name.trim_end_matches(".fifo").ends_with(&format!("/{}", address.name())));
     let (queue, address) =
-        addresses.next().ok_or("the queue URL must end in /events, /work, /output or /ordered.fifo")?;
+        addresses.next().ok_or("the queue URL must end in /events, /work, /deliveries, /output or /ordered.fifo")?;
     let (queues, receipt) = (&data.queues, text("ReceiptHandle").unwrap_or_default());
     Ok(match action {
         "SendMessage" => {
@@ -115,8 +117,22 @@ fn message(Received { id, receipt, body, receives, group }: Received) -> Value {
     json!({"MessageId": id, "ReceiptHandle": receipt, "MD5OfBody": checksum(&body), "Body": body, "Attributes": attributes})
 }
 
-async fn get_object(State(data): State<Arc<Data>>, Path((_, key)): Path<(String, String)>) -> shared::Result<Bytes> {
-    data.blobs.load(&key).await
+async fn get_object(
+    State(data): State<Arc<Data>>,
+    Path((_, key)): Path<(String, String)>,
+    headers: HeaderMap,
+) -> shared::Result<Bytes> {
+    let bytes = data.blobs.load(&key).await?;
+    let range = header(&headers, "range").and_then(|range| range.strip_prefix("bytes=")?.split_once('-'));
+    let bound = |text: &str, past: usize| {
+        text.parse().map_or(bytes.len(), |at: usize| bytes.len().min(at.saturating_add(past)))
+    };
+    Ok(range.map_or(bytes.clone(), |(first, last)| bytes.slice(bound(first, 0)..bound(last, 1).max(bound(first, 0)))))
+}
+
+async fn delete_object(State(data): State<Arc<Data>>, Path((_, key)): Path<(String, String)>) -> shared::Result<()> {
+    data.blobs.load(&key).await?;
+    data.blobs.delete(&key).await
 }
 
 async fn put_object(

@@ -53,7 +53,8 @@ pub fn store_on(transport: Arc<dyn Transport>, host: &Host) -> Store {
 }
 
 impl Data {
-    pub fn open(folder: &Path, host: &Host) -> anyhow::Result<Self> {
+    /// `url` is where the stack is served.
+    pub fn open(folder: &Path, url: &str, host: &Host) -> anyhow::Result<Self> {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot make the data folder {}", folder.display()))?;
         let lock = File::create(folder.join("lock"))?;
         if lock.try_lock().is_err() {
@@ -70,11 +71,12 @@ impl Data {
             );
         }
         let deployment = remembered(&folder.join("deployment"), || format!("local-{}", host.random_id()).into())?;
+        remembered(&secret_folder(folder).0.join(Stack::SEALING_KEY_NAME), || keys::generate(host))?;
         Ok(Self {
             folder: folder.into(),
             table: Table::open(&folder.join("table.sqlite"))?,
             queues: Arc::new(LocalQueues::open(&folder.join("queues.sqlite"), host.clock.clone())?),
-            blobs: Arc::new(BlobFolder(folder.join("blobs"))),
+            blobs: Arc::new(BlobFolder::new(folder.join("blobs"), url, host)),
             secrets: Arc::new(secret_folder(folder)),
             deployment: deployment.expose_secret().into(),
             _lock: lock,
@@ -85,7 +87,7 @@ impl Data {
         let store = store_on(Arc::new(self.table.clone()), &host);
         let secrets = Arc::new(Secrets::new(self.secrets.clone(), host.clone()));
         let platform = Platform { settings, host, secrets, queues: self.queues.clone(), blobs: self.blobs.clone() };
-        Stack { platform, store, deployment: self.deployment.clone() }
+        Stack::new(platform, store, self.deployment.clone())
     }
 
     /// Makes the webhook secrets that would be in AWS's stores, so that `settlehook send` works at once.

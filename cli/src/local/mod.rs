@@ -4,6 +4,7 @@
 mod aws_endpoints;
 pub mod data;
 pub mod files;
+mod links;
 pub mod pump;
 pub mod queues;
 pub mod server;

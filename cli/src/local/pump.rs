@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage};
+use futures_util::FutureExt;
 use shared::Stack;
 use shared::background::{poller, worker};
+use shared::deliveries::notifier;
 use shared::error::OrTransient;
 use shared::events::consumer;
 use shared::platform::queue::{Queue, Received};
@@ -15,9 +17,9 @@ use super::data::Data;
 use super::queues::{Address, LocalQueues};
 
 pub const BATCH: usize = 10;
-/// The queues that feed a function, each with how many batches may run at once. Workers mostly wait on providers, and
-/// a slow provider must not use them all up.
-pub const FUNCTIONS: [(Queue, usize); 2] = [(Queue::Events, 4), (Queue::Work, 512)];
+/// The queues that feed a function, each with how many batches may run at once. Workers and notifiers mostly wait on
+/// others, and a slow one must not use them all up.
+pub const FUNCTIONS: [(Queue, usize); 3] = [(Queue::Events, 4), (Queue::Work, 512), (Queue::Deliveries, 512)];
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 const EXPIRE_EVERY: Duration = Duration::from_secs(600);
 /// How soon a delayed message is noticed.
@@ -27,8 +29,11 @@ const IDLE_POLL: Duration = Duration::from_millis(100);
 pub async fn invoke(stack: &Stack, queue: Queue, batch: Vec<Received>) -> Vec<String> {
     let mut event = SqsEvent::default();
     event.records = batch.iter().map(record).collect();
-    let response =
-        if queue == Queue::Events { consumer::handle(stack, event).await } else { worker::handle(stack, event).await };
+    let response = match queue {
+        Queue::Events => consumer::handle(stack, event).boxed().await,
+        Queue::Deliveries => notifier::handle(stack, event).boxed().await,
+        _ => worker::handle(stack, event).boxed().await,
+    };
     let failed =
         |message: &Received| response.batch_item_failures.iter().any(|failure| failure.item_identifier == message.id);
     batch.into_iter().filter(|message| !failed(message)).map(|message| message.receipt).collect()

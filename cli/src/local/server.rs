@@ -70,8 +70,8 @@ pub async fn serve(listener: TcpListener, router: Router) {
 
 pub async fn start(options: Options<'_>) -> anyhow::Result<Running> {
     let Options { mut settings, host, .. } = options;
-    let data = Arc::new(Data::open(options.data, &host)?);
     let (listener, url) = bind(options.listen).await?;
+    let data = Arc::new(Data::open(options.data, &url, &host)?);
     data.make_missing_secrets(&settings, &host).await?;
     if options.sandbox {
         mount::redirect(&mut settings, &data, &url).await?;
@@ -90,6 +90,7 @@ pub async fn start(options: Options<'_>) -> anyhow::Result<Running> {
     let router = api::router(stack.clone())
         .route("/webhooks/{*source}", any(webhook).with_state(ingest))
         .route("/local/output", output.with_state(data.queues.clone()))
+        .merge(super::links::router(data.blobs.clone()))
         .merge(mount::routes(&sandboxes));
     tasks.spawn(serve(listener, router));
     for (queue, concurrency) in pump::FUNCTIONS {

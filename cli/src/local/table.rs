@@ -21,7 +21,10 @@ pub struct Table(pub Database);
 
 impl Table {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        Self::prepare(Database::new(&path.to_string_lossy())?)
+        let database = Database::new(&path.to_string_lossy())?;
+        // This sets SQLite's `synchronous` to NORMAL, as the queues have it: safe against a crash of the process.
+        database.disable_bulk_loading()?;
+        Self::prepare(database)
     }
 
     pub fn prepare(database: Database) -> anyhow::Result<Self> {

@@ -23,6 +23,7 @@ pub struct Caller {
     pub actor: Actor,
     /// The client that things made by this call belong to.
     pub client: String,
+    pub role: Role,
     is_confined: bool,
     idempotency_key: Option<String>,
 }
@@ -31,6 +32,10 @@ impl Caller {
     /// The one client whose things this call may see, or `None` for staff who have named none.
     pub fn scope(&self) -> Option<&str> {
         self.is_confined.then_some(&self.client)
+    }
+
+    pub fn needs(&self, access: Access) -> Result<()> {
+        check_role(self.role, access)
     }
 
     pub fn idempotent(&self, operation: &str, request: &impl serde::Serialize) -> Result<Option<Idempotent>> {
@@ -95,9 +100,7 @@ async fn identify(stack: &Stack, access: Access, parts: &mut Parts) -> Result<Ca
     let presented =
         presented.ok_or_else(|| Code::Unauthorized.because("send an API key as Authorization: Bearer KEY"))?;
     let key = keys::authenticate(&stack.store, stack.host.now(), presented).await?;
-    if !key.role.may(access) {
-        return Err(Code::Forbidden.because(format!("a key with the role {} may not do this", label(&key.role))));
-    }
+    check_role(key.role, access)?;
     let Params(ActingFor { client }) = Params::from_request_parts(parts, &()).await?;
     if key.role == Role::Client && client.as_ref().is_some_and(|client| *client != key.client) {
         return Err(Code::Forbidden.because("a client key may act only for its own client"));
@@ -108,6 +111,15 @@ async fn identify(stack: &Stack, access: Access, parts: &mut Parts) -> Result<Ca
         is_confined: key.role == Role::Client || client.is_some(),
         client: client.unwrap_or(key.client),
         actor: key.actor,
+        role: key.role,
         idempotency_key: idempotency_key.map_err(|_| Code::InvalidRequest.because("Idempotency-Key must be ASCII"))?,
     })
+}
+
+fn check_role(role: Role, access: Access) -> Result<()> {
+    if role.may(access) {
+        Ok(())
+    } else {
+        Err(Code::Forbidden.because(format!("a key with the role {} may not do this", label(&role))))
+    }
 }

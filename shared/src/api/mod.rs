@@ -3,8 +3,10 @@
 mod accounts;
 mod caller;
 mod dead_letters;
+mod endpoints;
 mod events;
 mod extract;
+mod jobs;
 mod keys;
 mod ledger;
 mod payouts;
@@ -14,7 +16,7 @@ use std::sync::Arc;
 
 use axum::extract::DefaultBodyLimit;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{delete, get, post};
+use axum::routing::{delete, get, post, put};
 use axum::{Json, Router};
 pub use caller::{Caller, guard};
 pub use extract::{Body, Params};
@@ -68,6 +70,23 @@ pub fn router(stack: Arc<Stack>) -> Router {
         ("/v1/dead-letters/{id}", Read, get(dead_letters::show)),
         ("/v1/dead-letters/{id}/discard", Operate, post(dead_letters::discard)),
         ("/v1/dead-letters/{id}/apply", Operate, post(dead_letters::apply_as_new)),
+        ("/v1/endpoints", Read, get(endpoints::list)),
+        ("/v1/endpoints", Pay, post(endpoints::register)),
+        ("/v1/endpoints/{id}", Read, get(endpoints::show)),
+        ("/v1/endpoints/{id}", Pay, put(endpoints::update).delete(endpoints::delete)),
+        ("/v1/endpoints/{id}/test", Pay, post(endpoints::ping)),
+        ("/v1/endpoints/{id}/rotate", Pay, post(endpoints::rotate)),
+        ("/v1/endpoints/{id}/recover", Pay, post(endpoints::recover)),
+        ("/v1/endpoints/{id}/deliveries", Read, get(endpoints::deliveries)),
+        ("/v1/deliveries/{id}", Read, get(endpoints::delivery)),
+        ("/v1/deliveries/{id}/resend", Pay, post(endpoints::resend)),
+        ("/v1/uploads", Pay, post(jobs::upload)),
+        ("/v1/jobs", Read, get(jobs::list)),
+        ("/v1/jobs", Pay, post(jobs::submit).layer(DefaultBodyLimit::max(jobs::MAX_SUBMISSION_BYTES))),
+        ("/v1/jobs/secrets", ManageKeys, get(jobs::secrets)),
+        ("/v1/jobs/{id}", Read, get(jobs::show)),
+        ("/v1/jobs/{id}", Pay, delete(jobs::cancel)),
+        ("/v1/jobs/{id}/output", Read, get(jobs::output)),
     ];
     let open = Router::new()
         .route("/healthz", get(async || Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))));

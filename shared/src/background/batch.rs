@@ -14,6 +14,12 @@ use crate::platform::queue::{MAX_DELAY, Queue, Received};
 use crate::store::check_format;
 use crate::text::parse_json;
 
+/// When a record's item is next due. If that is within seconds, the message is hidden until then instead of leaving
+/// it to the sweep. This is only a fast path, taken too few times to use up the message's receives.
+pub type Again = Option<jiff::Timestamp>;
+const MAX_AGAIN_WAIT: Duration = Duration::from_secs(30);
+const MAX_AGAINS: u32 = 4;
+
 /// Handles every record at once, each within `limit`, which must be short of the function's timeout.
 /// A refusal becomes a dead letter. A transient fault fails its own record, which comes back after a growing wait.
 pub async fn run(
@@ -25,9 +31,16 @@ pub async fn run(
 ) -> SqsBatchResponse {
     let records = event.records.into_iter().map(received).map(|record| async move {
         let settled = tokio::time::timeout(limit, settle(stack, queue, &record, handler)).await;
-        let error = settled.or_transient("handling a message").flatten().err()?;
-        stack.host.warn(&record.id, &error);
-        let wait = stack.host.jitter(Duration::from_secs(1 << record.receives.min(10)).min(MAX_DELAY));
+        let wait = match settled.or_transient("handling a message").flatten() {
+            Ok(again) => {
+                let wait = again?.duration_since(stack.host.now()).try_into().unwrap_or_default();
+                Some(wait).filter(|wait| *wait <= MAX_AGAIN_WAIT && record.receives <= MAX_AGAINS)?
+            }
+            Err(error) => {
+                stack.host.warn(&record.id, &error);
+                stack.host.jitter(Duration::from_secs(1 << record.receives.min(10)).min(MAX_DELAY))
+            }
+        };
         if let Err(error) = stack.queues.hide(queue, &record.receipt, wait).await {
             stack.host.warn(&record.id, &error);
         }
@@ -39,12 +52,14 @@ pub async fn run(
 }
 
 pub trait Handler: Sync {
-    fn handle(&self, record: &Received) -> impl Future<Output = Result<()>> + Send;
+    fn handle(&self, record: &Received) -> impl Future<Output = Result<Again>> + Send;
 }
 
-async fn settle(stack: &Stack, queue: Queue, record: &Received, handler: &impl Handler) -> Result<()> {
+async fn settle(stack: &Stack, queue: Queue, record: &Received, handler: &impl Handler) -> Result<Again> {
     match handler.handle(record).await {
-        Err(refusal @ Error::Refused { .. }) => dead_letters::keep(stack, Failed::of(queue, record), &refusal).await,
+        Err(refusal @ Error::Refused { .. }) => {
+            dead_letters::keep(stack, Failed::of(queue, record), &refusal).await.map(|()| None)
+        }
         handled => handled,
     }
 }

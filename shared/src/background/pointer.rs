@@ -1,4 +1,4 @@
-//! The work queue's message. It only names an item, so a lost, late or repeated one changes nothing.
+//! A message that wakes a function. It only names an item, so a lost, late or repeated one changes nothing.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::platform::queue::{MAX_DELAY, Outgoing, Queue};
-use crate::store::due::Lane;
+use crate::store::due::{Kind, Lane};
 use crate::store::{FORMAT, Key};
 use crate::{Result, Stack, text};
 
@@ -27,7 +27,7 @@ impl Pointer {
         // Grouped by lane, so that SQS does not let one slow source's backlog hold up the rest.
         let message =
             Outgoing { delay: delay.min(MAX_DELAY), group: Some(self.lane.name()), ..text::json(self).into() };
-        stack.queues.send(Queue::Work, message).await
+        stack.queues.send(queue_of(self.lane.kind), message).await
     }
 
     /// The fast path. If it fails, the sweep finds the item all the same.
@@ -37,4 +37,8 @@ impl Pointer {
             stack.host.warn(&self.key.pk, &error);
         }
     }
+}
+
+pub fn queue_of(kind: Kind) -> Queue {
+    if kind == Kind::Delivery { Queue::Deliveries } else { Queue::Work }
 }

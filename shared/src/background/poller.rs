@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::{FutureExt, StreamExt, stream};
 use serde::Serialize;
 
-use super::pointer::Pointer;
+use super::pointer::{Pointer, queue_of};
 use crate::platform::queue::Queue;
 use crate::store::due::{Due, Kind, Lane};
 use crate::{Result, Stack, dead_letters, ledger, payouts};
@@ -37,11 +37,14 @@ pub async fn run(stack: &Stack, period: Duration) -> Result<Pass> {
 async fn sweep(stack: &Stack, period: Duration) -> Result<usize> {
     let seconds = period.as_secs().max(1) as usize;
     let cap = MIN_POINTERS.max(POINTERS_PER_S * seconds);
-    // What the last sweep sent is still due, and would only be sent again.
-    if stack.queues.backlog(Queue::Work).await.is_ok_and(|backlog| backlog >= cap as u64) {
-        return Ok(0);
+    let mut lanes = stack.store.due_by(stack.host.now(), cap).await?;
+    for queue in [Queue::Work, Queue::Deliveries] {
+        let is_wanted = lanes.keys().any(|lane| queue_of(lane.kind) == queue);
+        // What the last sweep sent is still due, and would only be sent again.
+        if is_wanted && stack.queues.backlog(queue).await.is_ok_and(|backlog| backlog >= cap as u64) {
+            lanes.retain(|lane, _| queue_of(lane.kind) != queue);
+        }
     }
-    let lanes = stack.store.due_by(stack.host.now(), cap).await?;
     let paced = lanes.into_iter().map(|(lane, due)| {
         let per_s = if lane.kind == Kind::Payout { payouts::limits::calls_per_s(stack, &lane.source) } else { cap };
         pace(lane, due, per_s, seconds)

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
 
-use super::batch::{self, Handler};
+use super::batch::{self, Again, Handler};
 use super::pointer::Pointer;
 use crate::events::ordering;
 use crate::platform::queue::{Queue, Received};
 use crate::store::due::Kind;
-use crate::{Result, Stack, output, payouts};
+use crate::{Code, Result, Stack, jobs, output, payouts};
 
 const RECORD_LIMIT: Duration = Duration::from_secs(50);
 
@@ -20,12 +20,14 @@ pub async fn handle(stack: &Stack, event: SqsEvent) -> SqsBatchResponse {
 struct Worker<'a>(&'a Stack);
 
 impl Handler for Worker<'_> {
-    async fn handle(&self, record: &Received) -> Result<()> {
+    async fn handle(&self, record: &Received) -> Result<Again> {
         let Pointer { lane, key, .. } = batch::parse(&record.body, |pointer: &Pointer| pointer.v)?;
         match lane.kind {
-            Kind::Payout => payouts::check::run(self.0, &key).await,
-            Kind::Outbox => output::publish_overdue(self.0, &key).await,
-            Kind::Order => ordering::advance_due(self.0, &key).await,
+            Kind::Payout => payouts::check::run(self.0, &key).await.map(|()| None),
+            Kind::Outbox => output::publish_overdue(self.0, &key).await.map(|()| None),
+            Kind::Job => jobs::run::run(self.0, &key).await,
+            Kind::Delivery => Err(Code::MalformedMessage.because("a delivery belongs on the deliveries queue")),
+            Kind::Order => ordering::advance_due(self.0, &key).await.map(|()| None),
         }
     }
 }

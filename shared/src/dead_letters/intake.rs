@@ -29,9 +29,13 @@ impl<'a> Failed<'a> {
     }
 }
 
-/// Where our messages of any kind keep a field: an envelope or pointer at the top, an output event under `data`.
+/// Where our messages of any kind keep a field: at the top, under an event's `data`, or in a delivery's `event`.
 fn field(message: &Value, name: &str) -> Option<String> {
-    message.get(name).or(message["data"].get(name))?.as_str().map(excerpt)
+    [message, &message["data"], &message["event"], &message["event"]["data"]]
+        .iter()
+        .find_map(|part| part.get(name))?
+        .as_str()
+        .map(excerpt)
 }
 
 /// Moves the blob that a message refers to where it will not expire.

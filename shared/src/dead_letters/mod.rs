@@ -113,8 +113,7 @@ impl Letter {
 
 impl Filter {
     fn listing(&self, client: Option<&str>) -> Listing {
-        let index = if client.is_some() { Index::Client } else { Index::All };
-        Listing::new(index, vec![partition(client, self.state)]).during(self.since, self.until)
+        Listing::new(Index::of(client), vec![partition(client, self.state)]).during(self.since, self.until)
     }
 
     fn passes(&self, letter: &Letter) -> bool {
@@ -131,11 +130,6 @@ pub async fn list(stack: &Stack, client: Option<&str>, filter: &Filter, page: &P
 
 /// The letter, and the item that holds its message.
 pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<(Letter, Item)> {
-    let missing = || Code::NotFound.because(format!("there is no dead letter {id}"));
-    let item = stack.store.get(&key(id)).await?.ok_or_else(missing)?;
-    let letter: Letter = item.doc()?;
-    if client.is_some() && client != letter.about.client.as_deref() {
-        return Err(missing());
-    }
-    Ok((letter, item))
+    let found = stack.store.get_owned(&key(id), client, |letter: &Letter| letter.about.client.as_ref()).await?;
+    found.ok_or_else(|| Code::NotFound.because(format!("there is no dead letter {id}")))
 }

@@ -9,7 +9,7 @@ use futures_util::{StreamExt, stream};
 use super::Event;
 use super::apply::Delivery;
 use super::ordering::Turns;
-use crate::background::batch::{self, Handler};
+use crate::background::batch::{self, Again, Handler};
 use crate::dead_letters::{self, Failed};
 use crate::platform::queue::{Queue, Received};
 use crate::settings::Source;
@@ -30,7 +30,7 @@ struct Consumer<'a> {
 }
 
 impl Handler for Consumer<'_> {
-    async fn handle(&self, record: &Received) -> Result<()> {
+    async fn handle(&self, record: &Received) -> Result<Again> {
         let mut envelope = batch::parse(&record.body, |envelope: &Envelope| envelope.v)?;
         let source = self.stack.settings.source(&envelope.source)?;
         let body = envelope.take_body(&*self.stack.blobs).await?;
@@ -42,7 +42,7 @@ impl Handler for Consumer<'_> {
             events.into_iter().map(|(place, body)| self.settle(record, source, &envelope, place, body)).collect();
         // Every event gets its try, even when an earlier one has hit a fault.
         let settled: Vec<_> = stream::iter(events).buffer_unordered(CONCURRENT_EVENTS).collect().await;
-        settled.into_iter().collect()
+        settled.into_iter().collect::<Result<()>>().map(|()| None)
     }
 }
 

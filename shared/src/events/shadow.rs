@@ -33,7 +33,7 @@ pub struct ProjectedPayout {
 
 impl Projection {
     pub(super) fn new(stack: &Stack, prepared: Option<&Prepared>) -> Self {
-        let announced = prepared.and_then(|prepared| Some(prepared.announcement.as_ref()?.kind.clone()));
+        let announced = prepared.and_then(|prepared| Some(prepared.announcement.events.first()?.kind.clone()));
         let mut publishes: Vec<_> = [WEBHOOK_RECEIVED.to_owned()].into_iter().chain(announced).collect();
         publishes.retain(|kind| stack.settings.output.events.passes(kind));
         let payout = prepared.map(|Prepared { payout, why, movements, .. }| ProjectedPayout {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Account, Book, Entry};
 use crate::error::{Code, Error, Result};
 use crate::money::{Currency, Decimal, at_scale};
-use crate::store::{Index, Item, Listing, Page, PageRequest, Range, Store};
+use crate::store::{Item, Listing, Page, PageRequest, Range, Store};
 
 const READ_CHUNK: usize = 1000;
 
@@ -77,10 +77,8 @@ pub async fn insufficient(store: &Store, account: &Account, needed: Decimal) -> 
     Ok(Code::InsufficientFunds.because(message))
 }
 
-pub(super) fn listing(client: Option<&str>) -> Listing {
-    let (index, partition) =
-        client.map_or((Index::All, "accounts".into()), |client| (Index::Client, format!("accounts#{client}")));
-    Listing::new(index, vec![partition]).oldest_first()
+pub fn listing(client: Option<&str>) -> Listing {
+    Listing::owned("accounts", client).oldest_first()
 }
 
 pub async fn list(store: &Store, client: Option<&str>, page: &PageRequest) -> Result<Page<Balance>> {
@@ -97,7 +95,7 @@ pub struct Progress {
 
 impl Progress {
     /// The next entries made before `until`.
-    pub(super) async fn read(
+    pub async fn read(
         &self,
         store: &Store,
         account: &Account,
@@ -109,7 +107,12 @@ impl Progress {
         store.range_docs(range.after(&account.entry_key(self.after.as_deref().unwrap_or_default()).sk)).await
     }
 
-    pub(super) fn pass(&mut self, entry: &Entry) {
+    /// Leaves out the entries made before `since`, whose sums it then lacks.
+    pub fn start_no_earlier_than(&mut self, since: Option<Timestamp>) {
+        self.after = self.after.take().max(since.map(Entry::first_id_at));
+    }
+
+    pub fn pass(&mut self, entry: &Entry) {
         (self.after, self.sums) = (Some(entry.id.clone()), self.sums.plus(entry));
     }
 

@@ -7,7 +7,7 @@ use super::totals;
 use crate::keys::Actor;
 use crate::money::{Currency, Decimal, at_scale};
 use crate::store::{Condition, Index, Item, Key, Listing, Write, shard, shards};
-use crate::text::digest;
+use crate::text::{digest, label};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -152,6 +152,44 @@ impl Entry {
             reason: None,
             actor: None,
         }
+    }
+
+    pub const CSV_HEADER: [&str; 13] = [
+        "at",
+        "entry",
+        "kind",
+        "client",
+        "account",
+        "currency",
+        "book",
+        "debit",
+        "credit",
+        "payout_id",
+        "reverses",
+        "actor",
+        "reason",
+    ];
+
+    /// One row for each leg.
+    pub fn csv_rows(&self) -> impl Iterator<Item = [String; 13]> {
+        self.movement.legs.iter().map(|leg| {
+            let amount_if = |side| if leg.side == side { leg.amount.to_string() } else { String::new() };
+            [
+                self.at.to_string(),
+                self.id.clone(),
+                label(&self.movement.kind),
+                self.account.client.clone(),
+                self.account.account.clone(),
+                self.account.currency.code().into(),
+                label(&leg.book),
+                amount_if(Side::Debit),
+                amount_if(Side::Credit),
+                self.payout_id.clone().unwrap_or_default(),
+                self.reverses.clone().unwrap_or_default(),
+                self.actor.as_ref().map(|actor| actor.name.clone()).unwrap_or_default(),
+                self.reason.clone().unwrap_or_default(),
+            ]
+        })
     }
 
     /// Sorts before the id of every entry made at or after `at`.

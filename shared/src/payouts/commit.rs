@@ -11,7 +11,7 @@ use crate::background::pointer::Pointer;
 use crate::error::Result;
 use crate::keys::Actor;
 use crate::ledger::{self, Entry, Movement};
-use crate::output::Outbound;
+use crate::output::{Outbound, PUBLISH_GRACE, Staged};
 use crate::settings::Polling;
 use crate::store::due::{Kind, Lane};
 use crate::store::{Condition, Contention, Index, Item, Key, Write};
@@ -49,7 +49,7 @@ pub struct Prepared {
     pub payout: Payout,
     pub why: String,
     pub movements: Vec<Movement>,
-    pub announcement: Option<Outbound>,
+    pub announcement: Staged,
     pub writes: Vec<Write>,
 }
 
@@ -130,8 +130,10 @@ pub(super) async fn prepare(stack: &Stack, before: &Payout, input: &Input) -> Re
     let announcement = is_news.then(|| {
         let id = derived_id("msg", &[&payout.id, &payout.version.to_string(), &now.to_string()]);
         Outbound::new(&id, &format!("payout.{}", label(&payout.state)), now, &payout.client, payout.view())
+            .about(&payout.id)
     });
-    writes.extend(announcement.iter().map(|event| event.stage(&payout.terms.source, now)));
+    let announcement = Staged::new(&payout.terms.source, announcement);
+    writes.extend(announcement.write(now + PUBLISH_GRACE));
     Ok(Prepared {
         payout,
         why,
@@ -183,7 +185,9 @@ impl Prepared {
     /// What follows the write. It cannot fail the caller: whatever is left undone is due, and the sweep finds it.
     pub async fn announce(self, stack: &Stack) -> Payout {
         let Self { payout, announcement, .. } = self;
-        let Some(event) = announcement else { return payout };
+        if announcement.events.is_empty() {
+            return payout;
+        }
         let reason = payout.review.as_ref().map(|review| review.reason);
         stack.host.log(
             "payout",
@@ -192,9 +196,7 @@ impl Prepared {
         if payout.state == State::Review {
             metrics::count(stack, metrics::REVIEWS_OPENED, 1);
         }
-        if let Err(error) = event.publish_staged(stack).await {
-            stack.host.warn(&payout.id, &error);
-        }
+        announcement.publish(stack).await;
         payout
     }
 

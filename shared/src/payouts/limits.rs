@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::providers;
 use crate::Stack;
 use crate::error::{Code, Error, Result};
-use crate::money::{Decimal, Money};
+use crate::money::Money;
 use crate::platform::blobs::DAY;
 use crate::settings::PayoutSettings;
 use crate::store::{Condition, Item, Key, Write};
@@ -24,15 +24,14 @@ pub fn calls_per_s(stack: &Stack, source: &str) -> usize {
 
 /// Takes one call's room in the current second. False if there was none for a few seconds.
 pub(super) async fn take_call(stack: &Stack, source: &str) -> Result<bool> {
-    let room = Condition::AbsentOrAtMost("calls", (calls_per_s(stack, source) - 1).into());
     for _ in 0..=MAX_WAITS {
-        let now = stack.host.now();
-        let second =
-            Item::new(&Key::new(format!("rate#{source}"), now.as_second().to_string()), &()).expiring(Some(now + DAY));
-        if stack.store.write(&[Write::Add(second, vec![("calls", Decimal::ONE)], room.clone())]).await?.is_written() {
+        if stack.store.take_turn(source, calls_per_s(stack, source), Duration::from_secs(1)).await? {
             return Ok(true);
         }
-        tokio::time::sleep(Duration::from_millis(1000 - u64::from(now.subsec_millisecond().unsigned_abs()))).await;
+        tokio::time::sleep(Duration::from_millis(
+            1000 - u64::from(stack.host.now().subsec_millisecond().unsigned_abs()),
+        ))
+        .await;
     }
     Ok(false)
 }

@@ -50,8 +50,8 @@ pub(super) fn provider_key(source: &str, provider_payout_id: &str) -> Key {
 
 pub fn listing(client: Option<&str>, state: Option<State>) -> Listing {
     let states = State::ALL.into_iter().filter(|each| state.is_none_or(|state| state == *each));
-    let index = if client.is_some() { Index::Client } else { Index::All };
-    Listing::new(index, states.map(|state| partition(client, state)).collect())
+
+    Listing::new(Index::of(client), states.map(|state| partition(client, state)).collect())
 }
 
 pub(super) async fn find(stack: &Stack, id: &str) -> Result<Option<Payout>> {

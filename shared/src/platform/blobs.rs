@@ -17,11 +17,27 @@ pub const LIFETIME_DAYS: [u32; 3] = [35, 100, 400];
 /// Outlasts a queue and its dead-letter queue.
 pub const IN_TRANSIT: Option<Duration> = Some(Duration::from_secs(30 * DAY.as_secs()));
 
+/// What a signed URL lets its holder do.
+#[derive(Debug, Clone, Copy)]
+pub enum Link {
+    Get,
+    Put { size: u64 },
+}
+
 #[async_trait]
 pub trait Blobs: Send + Sync {
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()>;
 
     async fn get(&self, key: &str) -> Result<Option<Bytes>>;
+
+    /// `None` also if the blob ends before `range` begins.
+    async fn get_part(&self, key: &str, range: std::ops::Range<u64>) -> Result<Option<Bytes>>;
+
+    /// Only for a job's file, whose key is its own.
+    async fn delete(&self, key: &str) -> Result<()>;
+
+    /// A URL that needs no other credentials for `life`.
+    fn link(&self, key: &str, link: Link, life: Duration) -> Result<String>;
 
     /// Stores `bytes` for at least `lifetime`, or for good, and returns their key.
     async fn keep(&self, bytes: Bytes, lifetime: Option<Duration>) -> Result<String> {

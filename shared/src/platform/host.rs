@@ -83,7 +83,7 @@ impl Host {
         tokio::time::sleep(longest * u32::from(self.random::<1>()[0]) / 255).await;
     }
 
-    fn random<const N: usize>(&self) -> [u8; N] {
+    pub fn random<const N: usize>(&self) -> [u8; N] {
         let mut bytes = [0; N];
         self.entropy.fill(&mut bytes);
         bytes

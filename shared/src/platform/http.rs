@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::connect::dns::GaiResolver;
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::pki_types::{CertificateDer, TrustAnchor, pem::PemObject};
@@ -17,6 +18,7 @@ use crate::error::{Cause, Code, Result};
 pub type Request = http::Request<Bytes>;
 pub type Response = http::Response<Bytes>;
 
+pub const USER_AGENT: &str = concat!("settlehook/", env!("CARGO_PKG_VERSION"));
 const MAX_RESPONSE_BYTES: usize = 32 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Shorter than the minute after which load balancers drop an idle connection.
@@ -39,7 +41,7 @@ pub trait Transport: Send + Sync {
 }
 
 pub struct Https {
-    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    client: Pool<GaiResolver>,
     roots: Arc<RootCertStore>,
 }
 
@@ -57,25 +59,28 @@ impl Https {
         let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
         roots.add_parsable_certificates(extra_roots);
         let roots = Arc::new(roots);
-        #[expect(deprecated, reason = "the other provider, aws-lc, adds tens of milliseconds to every cold start")]
-        let crypto = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = ClientConfig::builder_with_provider(crypto)
-            .with_safe_default_protocol_versions()
-            .map_err(|error| Code::InvalidSettings.because(error.to_string()))?
-            .with_root_certificates(roots.clone())
-            .with_no_client_auth();
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let connector =
-            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().wrap_connector(tcp);
-        let client = Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .build(connector);
-        Ok(Self { client, roots })
+        Ok(Self { client: pool(GaiResolver::new(), roots.clone()), roots })
     }
+}
+
+pub type Pool<R> = Client<HttpsConnector<HttpConnector<R>>, Full<Bytes>>;
+
+/// Connections to the addresses that `resolver` gives.
+pub fn pool<R>(resolver: R, roots: Arc<RootCertStore>) -> Pool<R>
+where
+    HttpsConnector<HttpConnector<R>>: hyper_util::client::legacy::connect::Connect + Clone,
+{
+    #[expect(deprecated, reason = "the other provider, aws-lc, adds tens of milliseconds to every cold start")]
+    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let tls = ClientConfig::builder_with_provider(crypto).with_safe_default_protocol_versions();
+    let tls = tls.expect("ring supports the default versions").with_root_certificates(roots).with_no_client_auth();
+    let mut tcp = HttpConnector::new_with_resolver(resolver);
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+    let connector =
+        HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().wrap_connector(tcp);
+    Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).build(connector)
 }
 
 #[async_trait]
@@ -102,4 +107,11 @@ pub fn is_loopback(uri: &http::Uri) -> bool {
 
 pub fn form<K: AsRef<str>, V: AsRef<str>>(pairs: impl IntoIterator<Item = (K, V)>) -> String {
     form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+}
+
+/// `Retry-After`, in seconds or as a date, and at most a day.
+pub fn retry_after(reply: &Response, now: jiff::Timestamp) -> Option<Duration> {
+    let value = header(reply.headers(), "retry-after").filter(|_| !reply.status().is_success())?;
+    let until_date = || jiff::fmt::rfc2822::parse(value).ok()?.timestamp().duration_since(now).try_into().ok();
+    value.parse().ok().map(Duration::from_secs).or_else(until_date).map(|wait| wait.min(super::blobs::DAY))
 }

@@ -12,13 +12,14 @@ use crate::Result;
 pub enum Queue {
     Events,
     Work,
+    Deliveries,
     Output,
     /// The FIFO output of sources that have ordering on.
     Ordered,
 }
 
 impl Queue {
-    pub const ALL: [Self; 4] = [Self::Events, Self::Work, Self::Output, Self::Ordered];
+    pub const ALL: [Self; 5] = [Self::Events, Self::Work, Self::Deliveries, Self::Output, Self::Ordered];
 }
 
 /// SQS's limit.

@@ -1,5 +1,6 @@
 //! The settings file. docs/settings.md is its reference.
 
+mod deliveries;
 mod payouts;
 mod source;
 mod values;
@@ -8,15 +9,17 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
+pub use deliveries::{DeliverySettings, Handler, JobKindSettings};
 pub use payouts::{PayoutControls, PayoutSettings, Polling};
 use serde::Deserialize;
 pub use source::{Source, SourceSettings};
 use toml::Spanned;
-pub use values::{ApiBase, Between};
+pub use values::{ApiBase, Between, Schedule};
 
 use crate::error::{Code, Error, Result};
+use crate::jobs::kinds::BUILT_IN;
 use crate::output::TypeFilter;
-use crate::text::excerpt;
+use crate::text::{check_name, excerpt};
 
 #[derive(Debug)]
 pub struct Settings {
@@ -24,6 +27,8 @@ pub struct Settings {
     pub ingest: IngestSettings,
     pub output: OutputSettings,
     pub payouts: PayoutControls,
+    pub deliveries: DeliverySettings,
+    pub jobs: BTreeMap<String, JobKindSettings>,
 }
 
 #[derive(Deserialize, Default)]
@@ -33,6 +38,8 @@ struct File {
     ingest: IngestSettings,
     output: OutputSettings,
     payouts: PayoutControls,
+    deliveries: DeliverySettings,
+    jobs: BTreeMap<Spanned<String>, JobKindSettings>,
 }
 
 #[derive(Debug, Deserialize, Default)]
@@ -69,7 +76,15 @@ impl Settings {
             })?;
             Ok((name.into_inner(), source))
         });
+        let jobs = file.jobs.into_iter().map(|(name, kind)| {
+            if BUILT_IN.contains(&name.get_ref().as_str()) || check_name("", name.get_ref()).is_err() {
+                return Err(fault(name.span(), "a job kind needs a plain name other than export or reconcile"));
+            }
+            Ok((name.into_inner(), kind))
+        });
         Ok(Self {
+            jobs: jobs.collect::<Result<_>>()?,
+            deliveries: file.deliveries,
             sources: sources.collect::<Result<_>>()?,
             ingest: file.ingest,
             output: file.output,

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::values::{ApiBase, Between, Caps};
+use super::values::{ApiBase, Between, Caps, Schedule};
 use crate::platform::blobs::DAY;
 use crate::platform::secrets::Reference;
 
@@ -28,21 +28,6 @@ pub struct PayoutSettings {
     pub paused: bool,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(try_from = "Vec<Between<1, 86_400>>")]
-struct Schedule(Vec<Duration>);
-
-impl TryFrom<Vec<Between<1, 86_400>>> for Schedule {
-    type Error = &'static str;
-
-    fn try_from(waits: Vec<Between<1, 86_400>>) -> Result<Self, Self::Error> {
-        if waits.is_empty() {
-            return Err("a schedule needs at least one wait");
-        }
-        Ok(Self(waits.into_iter().map(Between::seconds).collect()))
-    }
-}
-
 /// How a source's payouts are followed. The defaults also serve payouts whose source has left the settings.
 #[derive(Debug, Clone)]
 pub struct Polling {
@@ -55,7 +40,7 @@ impl Polling {
     pub fn of(settings: Option<&PayoutSettings>) -> Self {
         let schedule = settings.and_then(|settings| Some(settings.poll_schedule_s.as_ref()?.0.clone()));
         Self {
-            schedule: schedule.unwrap_or_else(|| [60, 120, 300, 900, 3600].map(Duration::from_secs).into()),
+            schedule: schedule.unwrap_or_else(|| Schedule::of(&[60, 120, 300, 900, 3600]).0),
             review_after: settings.and_then(|settings| settings.review_after_s).map_or(DAY * 7, Between::seconds),
             confirm_success: settings.is_some_and(|settings| settings.confirm_success),
         }

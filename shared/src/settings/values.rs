@@ -78,3 +78,25 @@ impl Caps {
         self.0.iter().copied().find(|cap| cap.currency == currency)
     }
 }
+
+/// The waits between tries.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Vec<Between<1, 86_400>>")]
+pub struct Schedule(pub Vec<Duration>);
+
+impl TryFrom<Vec<Between<1, 86_400>>> for Schedule {
+    type Error = &'static str;
+
+    fn try_from(waits: Vec<Between<1, 86_400>>) -> Result<Self, Self::Error> {
+        if waits.is_empty() {
+            return Err("a schedule needs at least one wait");
+        }
+        Ok(Self(waits.into_iter().map(Between::seconds).collect()))
+    }
+}
+
+impl Schedule {
+    pub fn of(seconds: &[u64]) -> Self {
+        Self(seconds.iter().copied().map(Duration::from_secs).collect())
+    }
+}

@@ -23,6 +23,9 @@ pub enum Kind {
     Outbox,
     /// An account with ordered events to flush or publish.
     Order,
+    Job,
+    /// The notifier's, where the rest are the worker's.
+    Delivery,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -54,15 +57,16 @@ pub struct Due {
     pub weight: u64,
 }
 
+/// The due time of work that is wanted now. It is a little in the past, so that a worker whose clock lags takes it.
+pub fn at_once(now: Timestamp) -> Timestamp {
+    now - std::time::Duration::from_secs(1)
+}
+
 impl Item {
     pub fn due(self, lane: &Lane, at: Option<Timestamp>, weight: u64) -> Self {
         let Some(at) = at else { return self };
         let partition = shard("due", &self.key().pk);
         self.with_text("due_pk", partition).with_text("due_sk", format!("{}#{}#{weight}", lane.name(), sortable(at)))
-    }
-
-    pub fn due_source(&self) -> Option<&str> {
-        Some(read_entry(self)?.0.split_once('/')?.1)
     }
 }
 

@@ -34,6 +34,11 @@ pub enum Index {
 }
 
 impl Index {
+    /// The index for one client's things, or for everyone's.
+    pub fn of(client: Option<&str>) -> Self {
+        if client.is_some() { Self::Client } else { Self::All }
+    }
+
     fn names(self) -> (&'static str, &'static str, &'static str) {
         match self {
             Self::All => ("all", "all_pk", "list_sk"),
@@ -61,6 +66,11 @@ pub struct Listing {
 impl Listing {
     pub fn new(index: Index, partitions: Vec<String>) -> Self {
         Self { index, partitions, since: None, until: None, oldest_first: false }
+    }
+
+    /// The partition `name`, or for one client `name#client`.
+    pub fn owned(name: &str, client: Option<&str>) -> Self {
+        Self::new(Index::of(client), vec![client.map_or(name.into(), |client| format!("{name}#{client}"))])
     }
 
     pub fn during(self, since: Option<Timestamp>, until: Option<Timestamp>) -> Self {

@@ -6,6 +6,7 @@
 pub mod due;
 mod item;
 mod list;
+mod rate;
 mod read;
 pub mod schema;
 mod write;

@@ -60,6 +60,18 @@ impl Store {
         self.get(key).await?.map(|item| item.doc()).transpose()
     }
 
+    /// A document with its item, unless `client` is given and is not its `owner`.
+    pub async fn get_owned<T: DeserializeOwned>(
+        &self,
+        key: &Key,
+        client: Option<&str>,
+        owner: fn(&T) -> Option<&String>,
+    ) -> Result<Option<(T, Item)>> {
+        let Some(item) = self.get(key).await? else { return Ok(None) };
+        let doc = item.doc()?;
+        Ok((client.is_none() || client == owner(&doc).map(String::as_str)).then_some((doc, item)))
+    }
+
     /// The items that exist, in the order of `keys`.
     pub async fn get_many(&self, keys: &[Key]) -> Result<Vec<Item>> {
         let batches = try_join_all(keys.chunks(MAX_BATCH_KEYS).map(|keys| self.get_batch(keys))).await?;

@@ -4,16 +4,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, header};
-use jiff::Timestamp;
 
 use super::{Adapter, Call};
 use crate::Stack;
 use crate::error::{Cause, Code, Error, OrTransient, Result};
 use crate::payouts::Payout;
 use crate::payouts::observation::{Channel, Finding, Observation, Tags};
-use crate::platform::blobs::DAY;
 use crate::platform::host::Host;
-use crate::platform::http::{Response, header};
+use crate::platform::http::{Response, USER_AGENT, retry_after};
 use crate::platform::secrets::{CACHED, ExposeSecret, Secret, Secrets};
 use crate::settings::{PayoutSettings, Source};
 use crate::text::derived_id;
@@ -96,7 +94,7 @@ impl<'a> Connection<'a> {
             .method(if call.body.is_some() { Method::POST } else { Method::GET })
             .uri(format!("{base}{}", call.path))
             .header(header::AUTHORIZATION, authorization)
-            .header(header::USER_AGENT, concat!("settlehook/", env!("CARGO_PKG_VERSION")));
+            .header(header::USER_AGENT, USER_AGENT);
         let request = call.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         self.host.http.send_within(CALL_TIMEOUT, request.body(call.body.clone().unwrap_or_default().into())?).await
     }
@@ -122,11 +120,4 @@ impl<'a> Connection<'a> {
             Err(error) => Observation::new(channel, Finding::unknown(error), Bytes::new()),
         }
     }
-}
-
-/// In seconds or as a date, and at most a day.
-fn retry_after(reply: &Response, now: Timestamp) -> Option<Duration> {
-    let value = header(reply.headers(), "retry-after").filter(|_| !reply.status().is_success())?;
-    let until_date = || jiff::fmt::rfc2822::parse(value).ok()?.timestamp().duration_since(now).try_into().ok();
-    value.parse().ok().map(Duration::from_secs).or_else(until_date).map(|wait| wait.min(DAY))
 }

@@ -9,12 +9,10 @@ use crate::payouts::observation::Finding;
 use crate::payouts::providers::Timing;
 use crate::payouts::{Funds, Payout, ReviewReason, State};
 use crate::platform::blobs::DAY;
+use crate::store::due::at_once;
 
 /// Outlasts the calls of one check. Safety does not rest on it: a second worker would send the same key.
 pub const LEASE: Duration = Duration::from_secs(30);
-/// Work wanted at once is dated this far back, so that a worker whose clock lags still finds it due.
-const CLOCK_SLACK: Duration = Duration::from_secs(1);
-
 /// Rechecks that get no answer go on for this many return windows.
 const UNANSWERED_WINDOWS: u32 = 3;
 
@@ -69,7 +67,7 @@ impl Step<'_> {
         let (now, payout) = (self.context.now, &self.payout);
         let moved = (payout.funds, &payout.review) != (before.funds, &before.review);
         let due_at = match input {
-            _ if payout.asked_at_version == payout.version => Some(now - CLOCK_SLACK),
+            _ if payout.asked_at_version == payout.version => Some(at_once(now)),
             Input::Lease { .. } => Some(now + LEASE),
             Input::Observe(observation) if observation.check > Some(payout.asked_at_version) => {
                 let was_answered = matches!(observation.finding, Finding::Payout(_));

@@ -1,6 +1,7 @@
 //! The AWS side of the platform. DynamoDB and SQS go through their SDKs. The few calls to S3, SSM and Secrets Manager
 //! are signed directly, which spares every build and cold start three large crates.
 
+mod lambda;
 mod s3;
 mod sdk;
 mod secret_store;

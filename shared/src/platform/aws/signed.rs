@@ -2,7 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use aws_sigv4::http_request::{PayloadChecksumKind, SignableBody, SignableRequest, SigningSettings, sign};
+use aws_sigv4::http_request::{
+    PayloadChecksumKind, SignableBody, SignableRequest, SignatureLocation, SigningSettings, sign,
+};
 use aws_sigv4::sign::v4::SigningParams;
 
 use super::Aws;
@@ -24,7 +26,7 @@ impl Aws {
     }
 
     pub(super) async fn call(&self, service: &str, mut request: Request) -> Result<Response, Cause> {
-        self.sign(service, &mut request)?;
+        self.sign(service, &mut request, None)?;
         let mut attempt = 1;
         loop {
             let answer = self.host.http.send_within(ATTEMPT_TIMEOUT, request.clone()).await;
@@ -36,11 +38,18 @@ impl Aws {
         }
     }
 
-    fn sign(&self, service: &str, request: &mut Request) -> Result<(), Cause> {
+    /// With `in_url_for`, the signature goes into the URL and covers no body.
+    pub(super) fn sign(&self, service: &str, request: &mut Request, in_url_for: Option<Duration>) -> Result<(), Cause> {
         let identity = self.credentials.clone().into();
         let mut settings = SigningSettings::default();
-        // S3 demands this header, and checks the body against it.
-        settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
+        let body = if in_url_for.is_some() {
+            (settings.signature_location, settings.expires_in) = (SignatureLocation::QueryParams, in_url_for);
+            SignableBody::UnsignedPayload
+        } else {
+            // S3 demands this header, and checks the body against it.
+            settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
+            SignableBody::Bytes(request.body())
+        };
         let params = SigningParams::builder()
             .identity(&identity)
             .region(&self.region)
@@ -49,7 +58,7 @@ impl Aws {
             .settings(settings)
             .build()?;
         let headers = request.headers().iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
-        let (uri, body) = (request.uri().to_string(), SignableBody::Bytes(request.body()));
+        let uri = request.uri().to_string();
         let signable = SignableRequest::new(request.method().as_str(), uri, headers, body)?;
         let (instructions, _) = sign(signable, &params.into())?.into_parts();
         instructions.apply_to_request_http1x(request);

@@ -69,3 +69,9 @@ pub fn answer(scheme: &Hmac, challenge: &str, secret: &str) -> Result<(HeaderNam
     let answer = answer.try_into().map_err(|_| Failure::malformed("the challenge cannot be answered"))?;
     Ok((HeaderName::from_static("webhook-challenge-response"), answer))
 }
+
+/// A `v1` signature for something that we send.
+pub fn sign(secret: &str, id: &str, timestamp: &str, body: &[u8]) -> Result<String, Failure> {
+    let tag = scheme().tag(secret, &[id.as_bytes(), b".", timestamp.as_bytes(), b".", body])?;
+    Ok(format!("v1,{}", Encoding::Base64.encode(tag.as_ref())))
+}

@@ -1,0 +1,13 @@
+use std::convert::Infallible;
+
+use lambda_runtime::{Error, LambdaEvent, service_fn};
+use shared::Stack;
+use shared::deliveries::notifier;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), Error> {
+    let stack = &Stack::from_env().await?;
+    let handle =
+        |event: LambdaEvent<_>| async move { Ok::<_, Infallible>(notifier::handle(stack, event.payload).await) };
+    lambda_runtime::run(service_fn(handle)).await
+}

@@ -1,0 +1,246 @@
+//! Registering and changing endpoints.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{fan_out, signing};
+use crate::Stack;
+use crate::error::{Code, Result};
+use crate::money::Decimal;
+use crate::output::TypeFilter;
+use crate::platform::secrets::{ExposeSecret, Secret};
+use crate::store::{Condition, Contention, Index, Item, Key, Listing, Page, PageRequest, Range, Write};
+use crate::text::check_text;
+
+const MAX_PER_CLIENT: usize = 200;
+const CHANGES_PER_MINUTE: usize = 60;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub id: String,
+    pub client: String,
+    pub url: String,
+    pub events: TypeFilter,
+    pub description: Option<String>,
+    pub disabled: Option<Disabled>,
+    pub created_at: Timestamp,
+    pub version: u64,
+    sealed_secret: String,
+    /// Signs beside the current one until this time.
+    previous_secret: Option<(String, Timestamp)>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Disabled {
+    pub at: Timestamp,
+    pub reason: String,
+}
+
+/// What a client sets. In an update, what is left out stays as it is.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Changes {
+    pub url: Option<String>,
+    pub events: Option<TypeFilter>,
+    pub description: Option<String>,
+    pub enabled: Option<bool>,
+}
+
+fn key(id: &str) -> Key {
+    Key::new(format!("endpoint#{id}"), "endpoint")
+}
+
+/// Counts are kept apart, so that busy deliveries do not fight with changes to the endpoint.
+fn counts_key(id: &str) -> Key {
+    Key::new(key(id).pk, "counts")
+}
+
+/// A copy of the filter, in the partition that a hand-off reads with one consistent query.
+fn subscription_key(client: &str, id: &str) -> Key {
+    Key::new(format!("subscriptions#{client}"), id)
+}
+
+pub(super) async fn subscriptions(stack: &Stack, client: &str) -> Result<Vec<(String, TypeFilter)>> {
+    let items = stack.store.range(Range::prefixed(subscription_key(client, "").pk, "")).await?;
+    items.iter().map(|item| Ok((item.key().sk, item.doc()?))).collect()
+}
+
+impl Endpoint {
+    /// Moves the endpoint to its next version.
+    pub(super) fn writes(&mut self) -> Vec<Write> {
+        let unchanged = Condition::Version(self.version);
+        self.version += 1;
+        let item = Item::new(&key(&self.id), self)
+            .versioned(self.version)
+            .listed(Index::All, "endpoints".into(), self.created_at, &self.id)
+            .listed(Index::Client, format!("endpoints#{}", self.client), self.created_at, &self.id);
+        let subscription = Item::new(&subscription_key(&self.client, &self.id), &self.events);
+        vec![Write::Put(item, unchanged), Write::Put(subscription, Condition::Always)]
+    }
+
+    pub(super) async fn secrets(&self, stack: &Stack) -> Result<Vec<Secret>> {
+        let mut secrets = vec![signing::unseal(stack, &self.id, &self.sealed_secret).await?];
+        if let Some((previous, _)) = self.previous_secret.as_ref().filter(|(_, until)| stack.host.now() < *until) {
+            // One sealed under a key that has since been lost must not stop the new one from signing.
+            secrets.extend(signing::unseal(stack, &self.id, previous).await.ok());
+        }
+        Ok(secrets)
+    }
+
+    fn apply(&mut self, changes: &Changes, now: Timestamp) {
+        self.url = changes.url.clone().unwrap_or(self.url.clone());
+        self.events = changes.events.clone().unwrap_or(self.events.clone());
+        self.description = changes.description.clone().or(self.description.take());
+        match changes.enabled {
+            Some(true) => self.disabled = None,
+            Some(false) => {
+                _ = self.disabled.get_or_insert(Disabled { at: now, reason: "switched off through the API".into() })
+            }
+            None => {}
+        }
+    }
+
+    fn view(&self, counts: Option<&Item>) -> Result<Value> {
+        let count = |name| {
+            counts.map_or(Ok(Decimal::ZERO), |item| item.number(name)).map(|count| u64::try_from(count).unwrap_or(0))
+        };
+        Ok(json!({
+            "id": self.id,
+            "client": self.client,
+            "url": self.url,
+            "events": self.events,
+            "description": self.description,
+            "enabled": self.disabled.is_none(),
+            "disabled": self.disabled,
+            "success_count": count("successes")?,
+            "failure_count": count("failures")?,
+            "last_success_at": counts.and_then(|item| item.text("last_success_at")),
+            "created_at": self.created_at,
+        }))
+    }
+}
+
+pub(super) async fn find(stack: &Stack, id: &str) -> Result<Option<Endpoint>> {
+    stack.store.get_doc(&key(id)).await
+}
+
+pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<Endpoint> {
+    let endpoint = find(stack, id).await?.filter(|endpoint| client.is_none_or(|client| client == endpoint.client));
+    endpoint.ok_or_else(|| Code::NotFound.because(format!("there is no endpoint {id}")))
+}
+
+pub async fn show(stack: &Stack, endpoint: &Endpoint) -> Result<Value> {
+    endpoint.view(stack.store.get(&counts_key(&endpoint.id)).await?.as_ref())
+}
+
+pub async fn list(stack: &Stack, client: Option<&str>, page: &PageRequest) -> Result<Page<Value>> {
+    let Page { data, next_cursor } =
+        stack.store.list_docs::<Endpoint>(&Listing::owned("endpoints", client), page).await?;
+    let counts =
+        stack.store.get_many(&data.iter().map(|endpoint| counts_key(&endpoint.id)).collect::<Vec<_>>()).await?;
+    let view = |endpoint: &Endpoint| endpoint.view(counts.iter().find(|item| item.key() == counts_key(&endpoint.id)));
+    Ok(Page { data: data.iter().map(view).collect::<Result<_>>()?, next_cursor })
+}
+
+pub(super) async fn within_rate(stack: &Stack, what: &str, client: &str, per_minute: usize) -> Result<()> {
+    if stack.store.take_turn(&format!("{what}/{client}"), per_minute, Duration::from_secs(60)).await? {
+        return Ok(());
+    }
+    Err(Code::RateLimited.because(format!("a client may make {per_minute} {what} a minute; wait and try again")))
+}
+
+async fn check(stack: &Stack, client: &str, changes: &Changes) -> Result<()> {
+    changes.description.iter().try_for_each(|text| check_text("description", text, 200))?;
+    within_rate(stack, "changes to endpoints", client, CHANGES_PER_MINUTE).await?;
+    match &changes.url {
+        Some(url) => stack.egress.check(url).await,
+        None => Ok(()),
+    }
+}
+
+fn with_secret(mut view: Value, secret: &Secret) -> Value {
+    view["secret"] = secret.expose_secret().into();
+    view
+}
+
+/// The answer holds the secret, which is never shown again.
+pub async fn register(stack: &Stack, client: &str, new: Changes) -> Result<Value> {
+    let url = new.url.clone().ok_or_else(|| Code::InvalidRequest.because("an endpoint needs a url"))?;
+    check(stack, client, &new).await?;
+    if subscriptions(stack, client).await?.len() >= MAX_PER_CLIENT {
+        return Err(
+            Code::InvalidState.because(format!("a client may have {MAX_PER_CLIENT} endpoints; delete one first"))
+        );
+    }
+    let (id, secret, created_at) =
+        (format!("ep_{}", stack.host.random_id()), signing::generate(&stack.host), stack.host.now());
+    let mut endpoint = Endpoint {
+        sealed_secret: signing::seal(stack, &id, &secret).await?,
+        id,
+        client: client.into(),
+        url,
+        events: TypeFilter::default(),
+        description: None,
+        disabled: None,
+        created_at,
+        version: 0,
+        previous_secret: None,
+    };
+    endpoint.apply(&new, created_at);
+    stack.store.write(&endpoint.writes()).await.map(drop)?;
+    fan_out::outlast_caches().await;
+    Ok(with_secret(endpoint.view(None)?, &secret))
+}
+
+async fn change(stack: &Stack, mut endpoint: Endpoint, edit: impl Fn(&mut Endpoint)) -> Result<Value> {
+    let mut contention = Contention::new(&stack.host);
+    loop {
+        edit(&mut endpoint);
+        if stack.store.write(&endpoint.writes()).await?.is_written() {
+            return show(stack, &endpoint).await;
+        }
+        contention.wait().await?;
+        endpoint = get(stack, None, &endpoint.id).await?;
+    }
+}
+
+pub async fn update(stack: &Stack, endpoint: Endpoint, changes: Changes) -> Result<Value> {
+    check(stack, &endpoint.client, &changes).await?;
+    let view = change(stack, endpoint, |endpoint| endpoint.apply(&changes, stack.host.now())).await?;
+    fan_out::outlast_caches().await;
+    Ok(view)
+}
+
+/// The old secret signs beside the new one for `overlap`.
+pub async fn rotate(stack: &Stack, endpoint: Endpoint, overlap: Duration) -> Result<Value> {
+    check(stack, &endpoint.client, &Changes::default()).await?;
+    let (secret, until) = (signing::generate(&stack.host), stack.host.now() + overlap);
+    let sealed = signing::seal(stack, &endpoint.id, &secret).await?;
+    let swap = |endpoint: &mut Endpoint| {
+        endpoint.previous_secret = Some((std::mem::replace(&mut endpoint.sealed_secret, sealed.clone()), until))
+    };
+    Ok(with_secret(change(stack, endpoint, swap).await?, &secret))
+}
+
+pub async fn delete(stack: &Stack, endpoint: &Endpoint) -> Result<()> {
+    let keys = [key(&endpoint.id), counts_key(&endpoint.id), subscription_key(&endpoint.client, &endpoint.id)];
+    stack.store.write(&keys.map(|key| Write::Delete(key, Condition::Always))).await.map(drop)
+}
+
+/// The counts are for people to read. A crash or a lost reply can leave one out by one.
+pub(super) async fn count(stack: &Stack, id: &str, succeeded: bool) -> Result<()> {
+    let item = Item::new(&counts_key(id), &());
+    let (item, name) = if succeeded {
+        (item.with_text("last_success_at", stack.host.now().to_string()), "successes")
+    } else {
+        (item, "failures")
+    };
+    stack.store.write(&[Write::Add(item, vec![(name, Decimal::ONE)], Condition::Always)]).await.map(drop)
+}
+
+pub(super) async fn last_success(stack: &Stack, id: &str) -> Result<Option<Timestamp>> {
+    Ok(stack.store.get(&counts_key(id)).await?.and_then(|item| item.text("last_success_at")?.parse().ok()))
+}

@@ -1,0 +1,208 @@
+//! Posts deliveries. Each goes through lease, call and record, on its own, so that no endpoint waits for another.
+
+use std::time::Duration;
+
+use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
+use bytes::Bytes;
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::delivery::{self, Attempt, Delivery, PING, State};
+use super::endpoints::{self, Disabled, Endpoint};
+use super::fan_out::Message;
+use super::signing::signed_post;
+use crate::background::batch::{self, Again, Handler};
+use crate::error::{Code, OrTransient, Result};
+use crate::output::{ENDPOINT_DISABLED, Outbound, Staged};
+use crate::platform::http::retry_after;
+use crate::platform::queue::{Queue, Received};
+use crate::store::{Item, Outcome, Write};
+use crate::text::{derived_id, excerpt, parse_json};
+use crate::{Stack, metrics};
+
+const RECORD_LIMIT: Duration = Duration::from_secs(50);
+/// What a lease allows beyond the call's own timeout.
+const LEASE_MARGIN: Duration = Duration::from_secs(15);
+/// A whole batch then stays within Lambda's 1,024 file descriptors.
+const CONCURRENT_DELIVERIES: usize = 400;
+
+pub async fn handle(stack: &Stack, event: SqsEvent) -> SqsBatchResponse {
+    batch::run(
+        stack,
+        Queue::Deliveries,
+        event,
+        RECORD_LIMIT,
+        &Notifier { stack, room: tokio::sync::Semaphore::new(CONCURRENT_DELIVERIES) },
+    )
+    .await
+}
+
+struct Notifier<'a> {
+    stack: &'a Stack,
+    room: tokio::sync::Semaphore,
+}
+
+#[derive(Deserialize)]
+struct Head {
+    id: String,
+    r#type: String,
+    client: String,
+}
+
+impl Handler for Notifier<'_> {
+    async fn handle(&self, record: &Received) -> Result<Again> {
+        let message = batch::parse(&record.body, |message: &Message| message.v)?;
+        let (None, Some(event)) = (&message.key, &message.event) else {
+            let key =
+                message.key.ok_or_else(|| Code::MalformedMessage.because("the message has no event and no key"))?;
+            // One that is gone was delivered and has expired, or its endpoint was deleted.
+            let Some(item) = self.stack.store.get(&key).await? else { return Ok(None) };
+            return self.resume(item).await;
+        };
+        let body = Bytes::copy_from_slice(event.get().as_bytes());
+        let head: Head = parse_json(&body, Code::MalformedMessage)?;
+        let begun =
+            join_all(message.endpoints.iter().map(|endpoint| self.begin(endpoint, &head, &message.subject, &body)))
+                .await;
+        Ok(begun.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().min())
+    }
+}
+
+impl Notifier<'_> {
+    fn lease_end(&self) -> Timestamp {
+        self.stack.host.now() + self.stack.settings.deliveries.timeout_s.seconds() + LEASE_MARGIN
+    }
+
+    /// Leases the delivery, or holds it if its endpoint is disabled.
+    fn lease(&self, delivery: &mut Delivery, endpoint: &Endpoint) {
+        delivery.next_attempt_at = Some(self.lease_end());
+        if endpoint.disabled.is_some() && delivery.r#type != PING {
+            delivery.rest(State::Held);
+        }
+    }
+
+    async fn begin(&self, endpoint: &str, event: &Head, subject: &str, body: &Bytes) -> Result<Again> {
+        let (stack, room) = (self.stack, self.room.acquire().await);
+        let Some(endpoint) = endpoints::find(stack, endpoint).await? else { return Ok(None) };
+        let now = stack.host.now();
+        let mut delivery = Delivery {
+            id: delivery::id_of(&endpoint.id, &event.id),
+            endpoint: endpoint.id.clone(),
+            client: event.client.clone(),
+            event_id: event.id.clone(),
+            r#type: event.r#type.clone(),
+            subject: subject.into(),
+            state: State::Pending,
+            attempts: Vec::new(),
+            started_at: now,
+            failures: 0,
+            next_attempt_at: None,
+            created_at: now,
+            version: 0,
+        };
+        self.lease(&mut delivery, &endpoint);
+        let (item, absent) = delivery.next_item(now);
+        let item = item.with_body(&*stack.blobs, body.clone(), None).await?;
+        match stack.store.write(&[Write::Put(item.clone(), absent)]).await? {
+            Outcome::Written => self.attempt(delivery, &item, endpoint, body).await,
+            Outcome::Blocked(blocked) => {
+                drop(room);
+                let Some(existing) = blocked.item(0) else { return Ok(None) };
+                self.resume(existing.clone()).await
+            }
+        }
+    }
+
+    async fn resume(&self, item: Item) -> Result<Again> {
+        let (stack, _room) = (self.stack, self.room.acquire().await);
+        let mut delivery: Delivery = item.doc()?;
+        if delivery.next_attempt_at.is_none_or(|at| at > stack.host.now()) {
+            return Ok(None);
+        }
+        let Some(endpoint) = endpoints::find(stack, &delivery.endpoint).await? else {
+            return stack.store.delete(item.key()).await.map(|()| None);
+        };
+        self.lease(&mut delivery, &endpoint);
+        if !stack.store.write(&[delivery.write(&item, stack.host.now())]).await?.is_written() {
+            return Ok(None);
+        }
+        self.attempt(delivery, &item, endpoint, &item.body(&*stack.blobs).await?).await
+    }
+
+    async fn attempt(&self, mut delivery: Delivery, stored: &Item, endpoint: Endpoint, body: &Bytes) -> Result<Again> {
+        let (stack, settings) = (self.stack, &self.stack.settings.deliveries);
+        if delivery.state != State::Pending {
+            return Ok(None);
+        }
+        let (attempt, asked_wait) = self.post(&delivery, &endpoint, body).await?;
+        let wait =
+            settings.retry_schedule_s.0.get(delivery.failures).map(|wait| stack.host.jitter(*wait).max(asked_wait));
+        let (now, succeeded) = (stack.host.now(), attempt.succeeded());
+        let line = json!({"delivery_id": delivery.id, "endpoint": endpoint.id, "status": attempt.status, "duration_ms": attempt.duration_ms});
+        stack.host.log("delivery", line);
+        metrics::record(stack, &[(metrics::DELIVERY_ATTEMPTS, 1), (metrics::DELIVERY_FAILURES, (!succeeded).into())]);
+        let disabling = self.reason_to_disable(&delivery, &attempt).await?;
+        delivery.record(attempt, wait.map(|wait| now + wait));
+        if let Some(reason) = disabling.filter(|_| endpoint.disabled.is_none()) {
+            delivery.rest(State::Held);
+            self.disable(endpoint, reason).await?;
+        }
+        let record = [delivery.write(stored, now)];
+        let (recorded, counted) =
+            tokio::join!(stack.store.write(&record), endpoints::count(stack, &delivery.endpoint, succeeded));
+        counted.unwrap_or_else(|error| stack.host.warn(&delivery.id, &error));
+        // If it was resent meanwhile, that run goes on in our place.
+        Ok(if recorded?.is_written() { delivery.next_attempt_at } else { None })
+    }
+
+    /// The attempt, and how long the endpoint asked us to wait.
+    async fn post(&self, delivery: &Delivery, endpoint: &Endpoint, body: &Bytes) -> Result<(Attempt, Duration)> {
+        let (stack, secrets) = (self.stack, endpoint.secrets(self.stack).await?);
+        let at = stack.host.now();
+        let request = signed_post(&endpoint.url, &delivery.event_id, at, &secrets, body)?;
+        let request = request.header("x-event-type", &delivery.r#type).header("x-delivery-id", &delivery.id);
+        let request =
+            if delivery.r#type.starts_with("job.") { request.header("x-job-id", &delivery.subject) } else { request };
+        let request = request.body(body.clone()).or_transient("building a delivery")?;
+        let answer = stack
+            .egress
+            .send_within(stack.settings.deliveries.timeout_s.seconds(), request)
+            .await
+            .or_transient("posting");
+        let now = stack.host.now();
+        let attempt = Attempt {
+            at,
+            status: answer.as_ref().ok().map(|response| response.status().as_u16()),
+            duration_ms: now.duration_since(at).as_millis().try_into().unwrap_or(0),
+            error: answer.as_ref().err().map(|error| excerpt(&error.to_string())),
+        };
+        Ok((attempt, answer.ok().and_then(|response| retry_after(&response, now)).unwrap_or_default()))
+    }
+
+    async fn reason_to_disable(&self, delivery: &Delivery, attempt: &Attempt) -> Result<Option<String>> {
+        let patience = self.stack.settings.deliveries.disable_after_s.seconds();
+        if attempt.status == Some(410) {
+            return Ok(Some("it answered 410 Gone".into()));
+        }
+        if attempt.succeeded() || delivery.failures == 0 || attempt.at < delivery.started_at + patience {
+            return Ok(None);
+        }
+        let last_success = endpoints::last_success(self.stack, &delivery.endpoint).await?;
+        Ok((last_success < Some(delivery.started_at))
+            .then(|| format!("every attempt since {} has failed", delivery.started_at)))
+    }
+
+    /// The event is left for the sweep to publish, since it would come back to this function's own queue.
+    async fn disable(&self, mut endpoint: Endpoint, reason: String) -> Result<()> {
+        let (now, id) = (self.stack.host.now(), derived_id("msg", &[&endpoint.id, &endpoint.version.to_string()]));
+        let data = json!({"id": endpoint.id, "url": endpoint.url, "reason": reason});
+        let event = Outbound::new(&id, ENDPOINT_DISABLED, now, &endpoint.client, data).about(&endpoint.id);
+        endpoint.disabled = Some(Disabled { at: now, reason });
+        let mut writes = endpoint.writes();
+        writes.extend(Staged::new("endpoints", [event]).write(now));
+        // If the endpoint has changed since it was read, that change stands.
+        self.stack.store.write(&writes).await.map(drop)
+    }
+}

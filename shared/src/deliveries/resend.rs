@@ -1,0 +1,72 @@
+//! Pings, and sending again what an endpoint missed.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::json;
+
+use super::delivery::{self, Delivery, PING, State};
+use super::endpoints::{self, Endpoint};
+use super::fan_out;
+use crate::Stack;
+use crate::background::pointer::Pointer;
+use crate::error::{Code, Result};
+use crate::output::Outbound;
+use crate::store::due::at_once;
+use crate::store::{Item, PageRequest};
+
+const PINGS_PER_MINUTE: usize = 20;
+
+/// Queues one attempt, even to a disabled endpoint. Returns the id of its delivery.
+pub async fn ping(stack: &Stack, endpoint: &Endpoint) -> Result<String> {
+    endpoints::within_rate(stack, "pings", &endpoint.client, PINGS_PER_MINUTE).await?;
+    let id = format!("msg_{}", stack.host.random_id());
+    let event =
+        Outbound::new(&id, PING, stack.host.now(), &endpoint.client, json!({"id": endpoint.id})).about(&endpoint.id);
+    fan_out::to(stack, &event, vec![endpoint.id.clone()]).await.map(|()| delivery::id_of(&endpoint.id, &id))
+}
+
+fn check_enabled(endpoint: &Endpoint) -> Result<()> {
+    match endpoint.disabled {
+        Some(_) => Err(Code::InvalidState.because(format!("endpoint {} is disabled; enable it first", endpoint.id))),
+        None => Ok(()),
+    }
+}
+
+/// Starts the delivery's schedule afresh. False if it changed meanwhile.
+async fn restart(stack: &Stack, delivery: &mut Delivery, stored: &Item) -> Result<bool> {
+    let now = stack.host.now();
+    (delivery.state, delivery.failures, delivery.started_at, delivery.next_attempt_at) =
+        (State::Pending, 0, now, Some(at_once(now)));
+    let written = stack.store.write(&[delivery.write(stored, now)]).await?.is_written();
+    Pointer::new(delivery.lane(), stored.key()).wake_at(stack, now).await;
+    Ok(written)
+}
+
+pub async fn one(stack: &Stack, client: Option<&str>, id: &str) -> Result<Delivery> {
+    let (mut delivery, stored) = delivery::get(stack, client, id).await?;
+    check_enabled(&endpoints::get(stack, client, &delivery.endpoint).await?)?;
+    if !restart(stack, &mut delivery, &stored).await? {
+        return Err(Code::InvalidState.because("the delivery is being attempted just now; look at it again"));
+    }
+    Ok(delivery)
+}
+
+#[derive(Debug, Serialize)]
+pub struct Resent {
+    pub resent: usize,
+    pub next_cursor: Option<String>,
+}
+
+/// Resends one page of what has not been delivered since `since`, oldest first.
+pub async fn missed(stack: &Stack, endpoint: &Endpoint, since: Timestamp, cursor: Option<String>) -> Result<Resent> {
+    check_enabled(endpoint)?;
+    let listing = delivery::to_endpoint(&endpoint.id).during(Some(since), None).oldest_first();
+    let page = stack.store.list(&listing, &PageRequest::full(cursor)).await?;
+    let restarts = page.data.iter().map(|item| async move {
+        let mut delivery: Delivery = item.doc()?;
+        Ok(delivery.state != State::Delivered && delivery.r#type != PING && restart(stack, &mut delivery, item).await?)
+    });
+    let restarted: Result<Vec<bool>> = stream::iter(restarts.collect::<Vec<_>>()).buffered(10).try_collect().await;
+    Ok(Resent { resent: restarted?.into_iter().filter(|was| *was).count(), next_cursor: page.next_cursor })
+}

@@ -1,0 +1,83 @@
+//! Secrets that sign what we send. They are stored only sealed, under a key that is kept outside the table.
+
+use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
+use jiff::Timestamp;
+use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use ring::hmac;
+
+use crate::Stack;
+use crate::error::{OrTransient, Result};
+use crate::platform::host::Host;
+use crate::platform::secrets::{CACHED, ExposeSecret, Secret};
+use crate::webhooks::schemes::standard;
+
+pub fn generate(host: &Host) -> Secret {
+    as_secret(&host.random::<32>())
+}
+
+fn as_secret(bytes: &[u8]) -> Secret {
+    format!("whsec_{}", BASE64.encode(bytes)).into()
+}
+
+fn mac(key: &str, message: &[u8]) -> hmac::Tag {
+    hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()), message)
+}
+
+async fn derive(stack: &Stack, purpose: &str) -> Result<hmac::Tag> {
+    Ok(mac(stack.secrets.get(&stack.sealing_key, CACHED).await?.expose_secret(), purpose.as_bytes()))
+}
+
+/// A secret that is the same whenever `purpose` is, and needs no storing.
+pub async fn derived(stack: &Stack, purpose: &str) -> Result<Secret> {
+    Ok(as_secret(derive(stack, &format!("secret for {purpose}")).await?.as_ref()))
+}
+
+async fn cipher(stack: &Stack) -> Result<LessSafeKey> {
+    let key = UnboundKey::new(&AES_256_GCM, derive(stack, "sealing").await?.as_ref());
+    key.map(LessSafeKey::new).map_err(|_| "the key has the wrong length").or_transient("sealing a secret")
+}
+
+/// `owner` is authenticated with it, so a sealed secret cannot be moved to another endpoint.
+pub async fn seal(stack: &Stack, owner: &str, secret: &Secret) -> Result<String> {
+    let (nonce, mut sealed) = (stack.host.random::<NONCE_LEN>(), secret.expose_secret().as_bytes().to_vec());
+    let sealing = cipher(stack).await?.seal_in_place_append_tag(
+        Nonce::assume_unique_for_key(nonce),
+        Aad::from(owner),
+        &mut sealed,
+    );
+    sealing.map_err(|_| "it is too long").or_transient("sealing a secret")?;
+    Ok(BASE64.encode([&nonce[..], &sealed].concat()))
+}
+
+pub async fn unseal(stack: &Stack, owner: &str, sealed: &str) -> Result<Secret> {
+    let (cipher, mut sealed) = (cipher(stack).await?, BASE64.decode(sealed).unwrap_or_default());
+    let opened = sealed.split_first_chunk_mut().and_then(|(nonce, rest)| {
+        let secret = cipher.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(owner), rest).ok()?;
+        str::from_utf8(secret).ok().map(Secret::from)
+    });
+    opened
+        .ok_or("the sealing key has changed; restore it, or rotate the endpoint's secret")
+        .or_transient("unsealing a secret")
+}
+
+/// A JSON POST, signed per Standard Webhooks with each of `secrets`, newest first.
+pub fn signed_post(
+    url: &str,
+    id: &str,
+    now: Timestamp,
+    secrets: &[Secret],
+    body: &[u8],
+) -> Result<http::request::Builder> {
+    let timestamp = now.as_second().to_string();
+    let signatures = secrets.iter().map(|secret| standard::sign(secret.expose_secret(), id, &timestamp, body));
+    let request = http::Request::post(url)
+        .header("content-type", "application/json")
+        .header("user-agent", crate::platform::http::USER_AGENT)
+        .header("webhook-id", id)
+        .header("webhook-timestamp", &timestamp)
+        .header("webhook-signature", signatures.collect::<Result<Vec<_>, _>>()?.join(" "));
+    let plain = ["x-webhook-signature", "x-webhook-signature-previous"].into_iter().zip(secrets);
+    Ok(plain.fold(request, |request, (name, secret)| {
+        request.header(name, format!("sha256={}", hex::encode(mac(secret.expose_secret(), body))))
+    }))
+}

@@ -1,0 +1,116 @@
+//! Writes a job's next version, with its events, in one transaction.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Job, Status, query};
+use crate::error::{Code, Result};
+use crate::output::{Outbound, PUBLISH_GRACE, Staged};
+use crate::platform::blobs::{DAY, IN_TRANSIT};
+use crate::store::due::{Kind, Lane};
+use crate::store::{Condition, Contention, Index, Item, Write};
+use crate::text::{self, derived_id, label};
+use crate::{Stack, metrics};
+
+/// How long a job is kept after it has ended.
+pub(super) const LIFE: Duration = Duration::from_secs(7 * DAY.as_secs());
+/// Events are staged in one item. A larger result is left for the receiver to fetch.
+const MAX_RESULT_IN_EVENT_BYTES: usize = 48 << 10;
+
+/// One change to a job.
+pub(super) struct Change {
+    pub job: Job,
+    pub writes: Vec<Write>,
+    events: Vec<Outbound>,
+    result: Option<Value>,
+    /// How many files were done before this change.
+    was_done: usize,
+}
+
+impl Change {
+    pub fn of(job: &Job) -> Self {
+        Self { job: job.clone(), writes: Vec::new(), events: Vec::new(), result: None, was_done: job.done }
+    }
+
+    /// Raises `job.<name>`, whose data is the job as it is now, with `more` beside it.
+    pub fn raise(&mut self, stack: &Stack, name: &str, more: impl IntoIterator<Item = (&'static str, Value)>) {
+        let job = &self.job;
+        let id = derived_id("msg", &[&job.id, &job.version.to_string(), &self.events.len().to_string()]);
+        let mut data =
+            job.view(self.result.as_ref().filter(|result| text::json(result).len() <= MAX_RESULT_IN_EVENT_BYTES));
+        // These are the client's own, can be long, and would repeat in every event.
+        data.as_object_mut().into_iter().for_each(|data| data.retain(|name, _| name != "params" && name != "files"));
+        more.into_iter().for_each(|(name, value)| data[name] = value);
+        let event = Outbound::new(&id, &format!("job.{name}"), stack.host.now(), &job.client, data).about(&job.id);
+        self.events.push(Outbound { also_to: job.endpoint.clone().filter(|_| job.status.is_over()), ..event });
+    }
+
+    pub fn end(&mut self, stack: &Stack, status: Status, result: Option<Value>) {
+        (self.job.status, self.job.due_at, self.job.finished_at, self.result) =
+            (status, None, Some(stack.host.now()), result);
+        self.job.checkpoint = Value::Null;
+        self.writes
+            .extend((0..self.was_done).map(|position| Write::Delete(self.job.result_key(position), Condition::Always)));
+        self.raise(stack, &label(&status), []);
+    }
+
+    /// The job as written, or `None` if someone else had changed it.
+    pub async fn commit(self, stack: &Stack) -> Result<Option<Job>> {
+        let Self { mut job, writes, events, result, was_done } = self;
+        let (now, unchanged) = (stack.host.now(), Condition::Version(job.version));
+        job.version += 1;
+        let mut item = Item::new(&Job::key_of(&job.id), &job)
+            .versioned(job.version)
+            .expiring(job.finished_at.map(|at| at + LIFE))
+            .due(&Lane::new(Kind::Job, &job.kind), job.due_at, 0)
+            .listed(Index::All, query::partition(None, job.status), job.created_at, &job.id)
+            .listed(Index::Client, query::partition(Some(&job.client), job.status), job.created_at, &job.id);
+        if let Some(result) = result {
+            item = item.with_body(&*stack.blobs, text::json(&result).into(), IN_TRANSIT).await?;
+        }
+        let staged = Staged::new(&job.kind, events);
+        let writes: Vec<_> =
+            [Write::Put(item, unchanged)].into_iter().chain(writes).chain(staged.write(now + PUBLISH_GRACE)).collect();
+        if !stack.store.write(&writes).await?.is_written() {
+            return Ok(None);
+        }
+        tokio::join!(staged.publish(stack), clean_up(stack, &job, was_done));
+        if let Some(at) = job.finished_at {
+            stack.host.log("job", serde_json::json!({"job_id": job.id, "kind": job.kind, "status": job.status}));
+            let (failed, took_s) =
+                (job.status == Status::Failed, at.duration_since(job.created_at).as_secs().unsigned_abs());
+            metrics::record(
+                stack,
+                &[(metrics::JOBS_ENDED, 1), (metrics::JOBS_FAILED, failed.into()), (metrics::JOB_SECONDS, took_s)],
+            );
+        }
+        Ok(Some(job))
+    }
+}
+
+/// Deletes the files that are no longer needed. One that stays is left to the bucket's lifecycle rule.
+async fn clean_up(stack: &Stack, job: &Job, was_done: usize) {
+    let finished_with = if job.status.is_over() { job.files.len() } else { job.done };
+    for file in job.files.iter().take(finished_with).skip(was_done) {
+        if let Err(error) = stack.blobs.delete(&file.blob).await {
+            stack.host.warn(&job.id, &error);
+        }
+    }
+}
+
+pub async fn cancel(stack: &Stack, client: Option<&str>, id: &str) -> Result<Job> {
+    let mut contention = Contention::new(&stack.host);
+    loop {
+        let (job, _) = query::get(stack, client, id).await?;
+        if job.status.is_over() {
+            return Err(Code::InvalidState.because(format!("job {id} has already ended as {}", label(&job.status))));
+        }
+        let mut change = Change::of(&job);
+        change.end(stack, Status::Cancelled, None);
+        if let Some(job) = change.commit(stack).await? {
+            return Ok(job);
+        }
+        contention.wait().await?;
+    }
+}

@@ -1,0 +1,80 @@
+//! What jobs can do. Built-in kinds and the user's own go through one trait.
+
+pub mod export;
+pub mod handler;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Failure, Job};
+use crate::Stack;
+use crate::error::{Code, Result};
+use crate::settings::Schedule;
+use crate::text::excerpt;
+
+pub const BUILT_IN: [&str; 2] = ["export", "reconcile"];
+
+pub enum Step {
+    /// The file needs another step, from this checkpoint.
+    More(Value),
+    /// `events` are names and data of the kind's own events.
+    Done {
+        result: Value,
+        events: Vec<(String, Value)>,
+    },
+    Failed(Failure),
+}
+
+#[async_trait]
+pub trait Kind: Send + Sync {
+    /// Refuses a submission that could never run.
+    fn check(&self, stack: &Stack, client: &str, params: &Value, files: usize) -> Result<()>;
+
+    /// Works on the job's next file. A transient error is tried again, and a refusal fails the file.
+    async fn step(&self, stack: &Stack, job: &Job) -> Result<Step>;
+
+    /// The job's result, from one result for each file; a failed file's is null.
+    fn result(&self, job: &Job, results: Vec<Value>) -> Value;
+
+    fn timeout(&self) -> Duration {
+        Duration::from_secs(30)
+    }
+
+    fn retry_schedule(&self) -> Vec<Duration> {
+        default_retries()
+    }
+}
+
+fn default_retries() -> Vec<Duration> {
+    Schedule::of(&[2, 10, 30, 120, 600, 1800, 3600]).0
+}
+
+pub fn named<'a>(stack: &'a Stack, name: &str) -> Result<Box<dyn Kind + 'a>> {
+    match (name, stack.settings.jobs.get(name)) {
+        ("export", _) => Ok(Box::new(export::Export)),
+        (_, Some(settings)) => Ok(Box::new(handler::UserKind(settings))),
+        (_, None) => {
+            let known: Vec<_> = BUILT_IN.into_iter().chain(stack.settings.jobs.keys().map(String::as_str)).collect();
+            Err(Code::InvalidRequest.because(format!(
+                "there is no job kind {:?}; there are {}",
+                excerpt(name),
+                known.join(", ")
+            )))
+        }
+    }
+}
+
+/// A kind's `params`, or a refusal that names the field at fault.
+pub fn params<T: serde::de::DeserializeOwned>(params: &Value) -> Result<T> {
+    serde_path_to_error::deserialize(params)
+        .map_err(|error| Code::InvalidRequest.because(format!("params: {}", excerpt(&error.to_string()))))
+}
+
+/// Where a built-in kind left off.
+pub fn checkpoint<T: serde::de::DeserializeOwned + Default>(job: &Job) -> Result<T> {
+    crate::error::OrTransient::or_transient(Option::deserialize(&job.checkpoint), "reading a checkpoint")
+        .map(Option::unwrap_or_default)
+}

@@ -1,0 +1,15 @@
+//! A *job* is long work on some files, done a *step* at a time by its *kind*. A job without files is one task.
+//!
+//! Every change is written under the job's version. That fences a worker whose lease has run out, and gives a cancel
+//! that races a worker one outcome. A step can run twice, so it is given a stable idempotency key.
+
+mod commit;
+mod job;
+pub mod kinds;
+pub mod query;
+pub mod run;
+pub mod submit;
+pub mod uploads;
+
+pub use commit::cancel;
+pub use job::*;

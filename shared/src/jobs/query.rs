@@ -1,0 +1,46 @@
+//! Reading jobs. One whose time is up counts as gone, whether or not TTL has deleted it.
+
+use serde_json::Value;
+
+use super::commit::LIFE;
+use super::{Job, Status};
+use crate::Stack;
+use crate::error::{Code, Result};
+use crate::store::{Index, Item, Listing, Page, PageRequest};
+use crate::text::label;
+
+pub(super) fn partition(client: Option<&str>, status: Status) -> String {
+    format!("jobs#{}#{}", client.unwrap_or_default(), label(&status))
+}
+
+fn is_live(stack: &Stack, job: &Job) -> bool {
+    job.finished_at.is_none_or(|at| stack.host.now() < at + LIFE)
+}
+
+pub(super) async fn find(stack: &Stack, client: Option<&str>, id: &str) -> Result<Option<(Job, Item)>> {
+    let found = stack.store.get_owned(&Job::key_of(id), client, |job: &Job| Some(&job.client)).await?;
+    Ok(found.filter(|(job, _)| is_live(stack, job)))
+}
+
+pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<(Job, Item)> {
+    find(stack, client, id)
+        .await?
+        .ok_or_else(|| Code::NotFound.because(format!("there is no job {id}; jobs expire 7 days after they end")))
+}
+
+/// The job with its result, which `stored` holds.
+pub async fn detail(stack: &Stack, job: &Job, stored: &Item) -> Result<Value> {
+    Ok(job.view(serde_json::from_slice(&stored.body(&*stack.blobs).await?).ok().as_ref()))
+}
+
+pub async fn list(
+    stack: &Stack,
+    client: Option<&str>,
+    status: Option<Status>,
+    page: &PageRequest,
+) -> Result<Page<Value>> {
+    let statuses = Status::ALL.into_iter().filter(|each| status.is_none_or(|status| status == *each));
+    let listing = Listing::new(Index::of(client), statuses.map(|status| partition(client, status)).collect());
+    let jobs: Page<Job> = stack.store.list_docs(&listing, page).await?;
+    Ok(jobs.filter_map(|job| is_live(stack, &job).then(|| job.view(None))))
+}

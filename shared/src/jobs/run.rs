@@ -1,0 +1,145 @@
+//! Works on a job that is due, for as long as one invocation can.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::commit::Change;
+use super::kinds::{self, Kind, Step};
+use super::{Failure, Job, Status};
+use crate::Stack;
+use crate::background::batch::Again;
+use crate::error::{Code, Error, OrTransient, Result};
+use crate::store::due::at_once;
+use crate::store::{Condition, Item, Key, Write};
+
+/// No step begins later than this into an invocation, so that the longest still ends in time.
+const BEGIN_STEPS_FOR: Duration = Duration::from_secs(15);
+const LEASE_MARGIN: Duration = Duration::from_secs(10);
+
+pub async fn run(stack: &Stack, key: &Key) -> Result<Again> {
+    // A job that is gone has expired, which it does only after it has ended.
+    let job = stack.store.get_doc::<Job>(key).await?.filter(|job| job.due_at.is_some_and(|at| at <= stack.host.now()));
+    let Some(job) = job else { return Ok(None) };
+    let kind = match kinds::named(stack, &job.kind) {
+        Ok(kind) => kind,
+        Err(gone) => return fail(stack, &job, &gone).await,
+    };
+    let runner = Runner { stack, kind: &*kind, last_start: stack.host.now() + BEGIN_STEPS_FOR };
+    let mut next = runner.lease(&job).commit(stack).await?;
+    while let Some(job) = next {
+        let (change, goes_on) = runner.step(&job).await?;
+        next = change.commit(stack).await?;
+        if !goes_on {
+            return Ok(next.and_then(|job| job.due_at));
+        }
+    }
+    Ok(None)
+}
+
+async fn fail(stack: &Stack, job: &Job, error: &Error) -> Result<Again> {
+    let mut change = Change::of(job);
+    change.job.error = Some(error.into());
+    change.end(stack, Status::Failed, None);
+    change.commit(stack).await.map(|_| None)
+}
+
+struct Runner<'a> {
+    stack: &'a Stack,
+    kind: &'a dyn Kind,
+    last_start: Timestamp,
+}
+
+impl Runner<'_> {
+    fn hold(&self, job: &mut Job) {
+        job.tries += 1;
+        job.due_at = Some(self.stack.host.now() + self.kind.timeout() + LEASE_MARGIN);
+    }
+
+    fn lease(&self, job: &Job) -> Change {
+        let mut change = Change::of(job);
+        self.hold(&mut change.job);
+        if job.status == Status::Pending {
+            change.job.status = Status::Processing;
+            change.raise(self.stack, "started", []);
+        }
+        change
+    }
+
+    /// The change that one step makes, and whether it keeps the lease for another.
+    async fn step(&self, job: &Job) -> Result<(Change, bool)> {
+        let (stack, schedule, mut change) = (self.stack, self.kind.retry_schedule(), Change::of(job));
+        let exhausted = |why: String| Step::Failed((&Code::RetriesExhausted.because(why)).into());
+        let stepped = if job.tries > schedule.len() + 1 {
+            Ok(exhausted("the worker died on every try".into()))
+        } else {
+            tokio::time::timeout(self.kind.timeout(), self.kind.step(stack, job))
+                .await
+                .or_transient("waiting for the step")
+                .flatten()
+        };
+        let step = match (stepped, schedule.get(job.tries - 1)) {
+            (Ok(step), _) => step,
+            (Err(fault @ Error::Transient { .. }), Some(wait)) => {
+                stack.host.warn(&job.id, &fault);
+                change.job.due_at = Some(stack.host.now() + stack.host.jitter(*wait));
+                return Ok((change, false));
+            }
+            (Err(fault @ Error::Transient { .. }), None) => exhausted(fault.to_string()),
+            (Err(refusal), _) => Step::Failed((&refusal).into()),
+        };
+        match step {
+            Step::More(checkpoint) => change.job.checkpoint = checkpoint,
+            Step::Done { result, events } => {
+                for (name, data) in events {
+                    change.raise(
+                        stack,
+                        &format!("{}.{name}", job.kind),
+                        [("file", json!(job.file().map(|file| &file.name))), ("detail", data)],
+                    );
+                }
+                self.finish_file(&mut change, Ok(result)).await?
+            }
+            Step::Failed(failure) => self.finish_file(&mut change, Err(failure)).await?,
+        }
+        change.job.tries = 0;
+        let goes_on = !change.job.status.is_over() && stack.host.now() < self.last_start;
+        if goes_on {
+            self.hold(&mut change.job);
+        } else if !change.job.status.is_over() {
+            change.job.due_at = Some(at_once(stack.host.now()));
+        }
+        Ok((change, goes_on))
+    }
+
+    /// A job fails only if every file has. Otherwise it completes, and says which files failed.
+    async fn finish_file(&self, change: &mut Change, outcome: Result<Value, Failure>) -> Result<()> {
+        let (stack, position) = (self.stack, change.job.done);
+        let (result, error) = outcome.map_or_else(|failure| (Value::Null, Some(failure)), |result| (result, None));
+        (change.job.done, change.job.checkpoint) = (position + 1, Value::Null);
+        if let Some(file) = change.job.files.get_mut(position) {
+            file.error = error.clone();
+            let name = json!(file.name);
+            change.raise(
+                stack,
+                "file_processed",
+                [("file", name), ("file_result", result.clone()), ("file_error", json!(error))],
+            );
+        }
+        let job = &change.job;
+        if job.done < job.files.len() {
+            change.writes.push(Write::Put(Item::new(&job.result_key(position), &result), Condition::Always));
+        } else if error.is_some() && job.files.iter().all(|file| file.error.is_some()) {
+            change.job.error = error;
+            change.end(stack, Status::Failed, None);
+        } else {
+            let earlier =
+                stack.store.get_many(&(0..position).map(|each| job.result_key(each)).collect::<Vec<_>>()).await?;
+            let results = earlier.iter().map(Item::doc).chain([Ok(result)]).collect::<Result<_>>()?;
+            let result = self.kind.result(job, results);
+            change.end(stack, Status::Completed, Some(result));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+//! Taking a job.
+
+use bytes::Bytes;
+use futures_util::future::try_join_all;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::commit::Change;
+use super::uploads::{self, NewUpload};
+use super::{File, Job, Status, kinds, query};
+use crate::Stack;
+use crate::background::pointer::Pointer;
+use crate::deliveries::endpoints;
+use crate::error::{Code, Result};
+use crate::keys::Actor;
+use crate::platform::blobs::DAY;
+use crate::store::due::{Kind, Lane, at_once};
+use crate::store::{Condition, Contention, Item, Key, Write};
+use crate::text::{self, check_name, check_text, digest};
+
+/// With its other writes, a job's last change still fits one transaction.
+pub const MAX_FILES: usize = 40;
+const MAX_PARAMS_BYTES: usize = 16 << 10;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Submission {
+    pub kind: String,
+    #[serde(default)]
+    pub params: serde_json::Map<String, Value>,
+    /// Names the work in business terms, so that asking for it again runs nothing.
+    pub key: Option<String>,
+    pub endpoint: Option<String>,
+    #[serde(default)]
+    pub uploads: Vec<String>,
+    #[serde(skip)]
+    pub files: Vec<(NewUpload, Bytes)>,
+}
+
+/// The item that says which job has a business key.
+struct KeyClaim {
+    key: Key,
+    version: u64,
+}
+
+/// Answers with the new job, or with the one that has its key unless that one failed or was cancelled.
+pub async fn submit(stack: &Stack, client: &str, by: Option<&Actor>, mut submission: Submission) -> Result<Value> {
+    let params = check(stack, client, &mut submission).await?;
+    let (mut contention, mut attached) = (Contention::new(&stack.host), None);
+    loop {
+        let claim = match claim_key(stack, client, &submission).await? {
+            Ok(claim) => claim,
+            Err(holder) => return Ok(holder),
+        };
+        let mut files = match &attached {
+            Some(files) => Vec::clone(files),
+            None => attached.insert(store_files(stack, std::mem::take(&mut submission.files)).await?).clone(),
+        };
+        let uploaded = try_join_all(submission.uploads.iter().map(|id| uploads::take(stack, client, id))).await?;
+        let (uploaded, writes): (Vec<_>, Vec<_>) = uploaded.into_iter().unzip();
+        files.extend(uploaded);
+        let now = stack.host.now();
+        let mut change = Change::of(&Job {
+            id: format!("job_{}", stack.host.random_id()),
+            client: client.into(),
+            kind: submission.kind.clone(),
+            key: submission.key.clone(),
+            params: params.clone(),
+            endpoint: submission.endpoint.clone(),
+            submitted_by: by.cloned(),
+            status: Status::Pending,
+            files,
+            done: 0,
+            checkpoint: Value::Null,
+            tries: 0,
+            error: None,
+            due_at: Some(at_once(now)),
+            created_at: now,
+            finished_at: None,
+            version: 0,
+        });
+        change.writes = writes;
+        change.writes.extend(claim.map(|KeyClaim { key, version }| {
+            // It outlives any job that it can point at.
+            let item = Item::new(&key, &change.job.id).versioned(version + 1).expiring(Some(now + DAY * 60));
+            Write::Put(item, Condition::Version(version))
+        }));
+        change.raise(stack, "created", []);
+        if let Some(job) = change.commit(stack).await? {
+            Pointer::new(Lane::new(Kind::Job, &job.kind), Job::key_of(&job.id)).wake_at(stack, now).await;
+            return Ok(job.view(None));
+        }
+        contention.wait().await?;
+    }
+}
+
+async fn check(stack: &Stack, client: &str, submission: &mut Submission) -> Result<Value> {
+    let params = Value::Object(std::mem::take(&mut submission.params));
+    let files = submission.files.len() + submission.uploads.len();
+    if files > MAX_FILES || text::json(&params).len() > MAX_PARAMS_BYTES {
+        return Err(Code::TooLarge.because(format!("a job takes at most {MAX_FILES} files and 16 KiB of params")));
+    }
+    if submission.uploads.iter().collect::<std::collections::BTreeSet<_>>().len() < submission.uploads.len() {
+        return Err(Code::InvalidRequest.because("uploads names one upload twice"));
+    }
+    submission.key.iter().try_for_each(|key| check_text("key", key, 255))?;
+    kinds::named(stack, &submission.kind)?.check(stack, client, &params, files)?;
+    if let Some(id) = &submission.endpoint {
+        check_name("endpoint", id)?;
+        endpoints::get(stack, Some(client), id).await?;
+    }
+    Ok(params)
+}
+
+/// What must be written to hold the submission's key, or the job that holds it already.
+async fn claim_key(stack: &Stack, client: &str, submission: &Submission) -> Result<Result<Option<KeyClaim>, Value>> {
+    let Some(name) = &submission.key else { return Ok(Ok(None)) };
+    let key = Key::new(format!("job_key#{}", digest(&[client, &submission.kind, name])), "job");
+    let Some(item) = stack.store.get(&key).await? else { return Ok(Ok(Some(KeyClaim { key, version: 0 }))) };
+    match query::find(stack, None, &item.doc::<String>()?).await? {
+        Some((job, stored)) if !matches!(job.status, Status::Failed | Status::Cancelled) => {
+            query::detail(stack, &job, &stored).await.map(Err)
+        }
+        _ => Ok(Ok(Some(KeyClaim { key, version: item.number("version")?.try_into().unwrap_or(0) }))),
+    }
+}
+
+async fn store_files(stack: &Stack, files: Vec<(NewUpload, Bytes)>) -> Result<Vec<File>> {
+    try_join_all(files.into_iter().map(|(new, bytes)| async {
+        let file = uploads::place(stack, new)?;
+        stack.blobs.put(&file.blob, bytes).await.map(|()| file)
+    }))
+    .await
+}

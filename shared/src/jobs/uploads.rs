@@ -1,0 +1,64 @@
+//! Files too large to pass through Lambda go straight to the bucket, by a URL that is signed for one size.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::File;
+use crate::Stack;
+use crate::error::{Code, Result};
+use crate::platform::blobs::{DAY, Link};
+use crate::store::{Condition, Item, Key, Write};
+use crate::text::{check_name, check_text};
+
+const MAX_UPLOAD_BYTES: u64 = 256 << 20;
+const URL_LIFE: Duration = Duration::from_secs(900);
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewUpload {
+    pub name: String,
+    pub size: u64,
+    pub content_type: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Upload {
+    client: String,
+    file: File,
+}
+
+fn key(id: &str) -> Key {
+    Key::new(format!("upload#{id}"), "upload")
+}
+
+/// A file that has a place in the bucket and nothing in it yet. The place is its own, so it can be deleted.
+pub(super) fn place(stack: &Stack, NewUpload { name, size, content_type }: NewUpload) -> Result<File> {
+    check_text("a file's name", &name, 255)?;
+    content_type.iter().try_for_each(|kind| check_text("a file's content type", kind, 255))?;
+    if size > MAX_UPLOAD_BYTES {
+        return Err(Code::TooLarge.because(format!("{name} is larger than 256 MiB")));
+    }
+    Ok(File { name, content_type, size, blob: format!("35d/job{}", stack.host.random_id()), error: None })
+}
+
+pub async fn begin(stack: &Stack, client: &str, new: NewUpload) -> Result<Value> {
+    let (id, file, now) = (format!("upl_{}", stack.host.random_id()), place(stack, new)?, stack.host.now());
+    let url = stack.blobs.link(&file.blob, Link::Put { size: file.size }, URL_LIFE)?;
+    let upload = Item::new(&key(&id), &Upload { client: client.into(), file }).versioned(1);
+    stack.store.put(upload.expiring(Some(now + DAY))).await?;
+    Ok(json!({"id": id, "url": url, "method": "PUT", "expires_at": now + URL_LIFE}))
+}
+
+/// The uploaded file, and the write that uses the upload up.
+pub(super) async fn take(stack: &Stack, client: &str, id: &str) -> Result<(File, Write)> {
+    check_name("an upload's id", id)?;
+    let upload = stack.store.get_owned(&key(id), Some(client), |upload: &Upload| Some(&upload.client)).await?;
+    let (Upload { file, .. }, _) =
+        upload.ok_or_else(|| Code::NotFound.because(format!("there is no upload {id}; each serves one job")))?;
+    if file.size > 0 && stack.blobs.get_part(&file.blob, file.size - 1..file.size).await?.is_none() {
+        return Err(Code::InvalidState.because(format!("nothing has been put to the URL of upload {id} yet")));
+    }
+    Ok((file, Write::Delete(key(id), Condition::Version(1))))
+}

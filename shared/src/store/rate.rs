@@ -1,0 +1,19 @@
+//! Rate limits that hold across every instance.
+
+use std::time::Duration;
+
+use super::{Condition, Item, Key, Store, Write};
+use crate::Result;
+use crate::money::Decimal;
+use crate::platform::blobs::DAY;
+
+impl Store {
+    /// Takes one of the `limit` turns that `name` has in the current `period`. False if none is left.
+    pub async fn take_turn(&self, name: &str, limit: usize, period: Duration) -> Result<bool> {
+        let now = self.host.now();
+        let key = Key::new(format!("rate#{name}"), (now.as_second().unsigned_abs() / period.as_secs()).to_string());
+        let room = Condition::AbsentOrAtMost("turns", (limit - 1).into());
+        let count = Write::Add(Item::new(&key, &()).expiring(Some(now + DAY)), vec![("turns", Decimal::ONE)], room);
+        Ok(self.write(&[count]).await?.is_written())
+    }
+}
