@@ -1,0 +1,7 @@
+//! Prints the local stack's table, for the test that holds template.yaml to it.
+
+use settlehook_shared::store::schema;
+
+fn main() {
+    println!("{}", serde_json::json!({"table": schema::definition(), "ttl_attribute": schema::TTL_ATTRIBUTE}));
+}

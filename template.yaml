@@ -1,0 +1,799 @@
+# docs/deployment.md is the guide to this template.
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: settlehook - payment webhooks applied once, payouts reconciled against a ledger
+
+Parameters:
+  AlarmEmail:
+    Description: An address to subscribe to the alarm topic. Optional.
+    Type: String
+    Default: ""
+  Architecture:
+    Description: Give `sam build` the same value as `sam deploy`.
+    Type: String
+    Default: x86_64
+    AllowedValues: [x86_64, arm64]
+  PayoutsPaused:
+    Description: Send no payout, whatever the table says.
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+  RestoredTable:
+    Description: The name of a table restored from backup, to use in place of the stack's own. Optional.
+    Type: String
+    Default: ""
+    AllowedPattern: "[A-Za-z0-9_.-]*"
+  ExtraSecretArns:
+    Description: ARNs of secrets and SSM parameters outside settlehook/<stack>/ that the settings name. Optional.
+    Type: CommaDelimitedList
+    Default: ""
+  EgressSubnets:
+    Description: Private subnets behind a NAT gateway, to call payout providers from a fixed address. Optional.
+    Type: CommaDelimitedList
+    Default: ""
+  EgressSecurityGroup:
+    Description: A security group that allows outbound HTTPS. Needed with EgressSubnets.
+    Type: String
+    Default: ""
+  WebhookRateLimit:
+    Description: Webhooks a second.
+    Type: Number
+    Default: 500
+    MinValue: 1
+  WebhookBurstLimit:
+    Description: Webhooks in a burst.
+    Type: Number
+    Default: 1000
+    MinValue: 1
+  ApiRateLimit:
+    Description: Management API calls a second.
+    Type: Number
+    Default: 100
+    MinValue: 1
+  ApiBurstLimit:
+    Description: Management API calls in a burst.
+    Type: Number
+    Default: 200
+    MinValue: 1
+  QueueConcurrency:
+    Description: The most copies of each queue's function, so that a backlog leaves concurrency for ingest.
+    Type: Number
+    Default: 50
+    MinValue: 2
+    MaxValue: 1000
+  LogRetentionDays:
+    Description: How long the logs, and the audit lines in them, are kept.
+    Type: Number
+    Default: 400
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+  Platform:
+    Description: localstack swaps the HTTP APIs and Scheduler for Function URLs and an EventBridge rule.
+    Type: String
+    Default: aws
+    AllowedValues: [aws, localstack]
+
+Conditions:
+  OnAws: !Equals [!Ref Platform, aws]
+  OnLocalStack: !Equals [!Ref Platform, localstack]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasExtraSecrets: !Not [!Equals [!Join ["", !Ref ExtraSecretArns], ""]]
+  InVpc: !Not [!Equals [!Join ["", !Ref EgressSubnets], ""]]
+  UsesRestoredTable: !Not [!Equals [!Ref RestoredTable, ""]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [!Ref Architecture]
+    MemorySize: 512
+    Layers: [!Ref SettingsLayer]
+    LoggingConfig: {LogGroup: !Ref LogGroup}
+    Environment:
+      Variables:
+        SETTLEHOOK_CONFIG: file:/opt/settlehook.toml
+        SETTLEHOOK_SSM_PREFIX: !Sub /settlehook/${AWS::StackName}/
+        # Payout ids and providers' idempotency keys derive from this. If it changes, a repeated request can pay twice.
+        SETTLEHOOK_DEPLOYMENT: !Sub ${AWS::AccountId}/${AWS::Region}/${AWS::StackName}
+        SETTLEHOOK_PAYOUTS_PAUSED: !Ref PayoutsPaused
+        SETTLEHOOK_BUCKET: !Ref Bucket
+        # Empty means AWS. `sam local` sets only the variables that are declared here, and LocalStack sets its own.
+        AWS_ENDPOINT_URL: !If [OnAws, "", !Ref AWS::NoValue]
+
+Resources:
+  # ---- Storage ----
+
+  SettingsLayer:
+    Type: AWS::Serverless::LayerVersion
+    Properties:
+      ContentUri: settlehook.toml # `sam deploy` zips this one file
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: due_pk, AttributeType: S}
+        - {AttributeName: due_sk, AttributeType: S}
+        - {AttributeName: all_pk, AttributeType: S}
+        - {AttributeName: client_pk, AttributeType: S}
+        - {AttributeName: list_sk, AttributeType: S}
+      KeySchema: [{AttributeName: pk, KeyType: HASH}, {AttributeName: sk, KeyType: RANGE}]
+      GlobalSecondaryIndexes:
+        - IndexName: due
+          KeySchema: [{AttributeName: due_pk, KeyType: HASH}, {AttributeName: due_sk, KeyType: RANGE}]
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: all
+          KeySchema: [{AttributeName: all_pk, KeyType: HASH}, {AttributeName: list_sk, KeyType: RANGE}]
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: client
+          KeySchema: [{AttributeName: client_pk, KeyType: HASH}, {AttributeName: list_sk, KeyType: RANGE}]
+          Projection: {ProjectionType: KEYS_ONLY}
+      TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      DeletionProtectionEnabled: true
+
+  Bucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules: # kept/ never expires
+          - {Status: Enabled, Prefix: 35d/, ExpirationInDays: 35}
+          - {Status: Enabled, Prefix: 100d/, ExpirationInDays: 100}
+          - {Status: Enabled, Prefix: 400d/, ExpirationInDays: 400}
+
+  LogGroup: # one for all functions, so that one query follows a trace_id
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  # ---- Queues. The poller moves what reaches a dead-letter queue into the table ----
+
+  EventsQueue: # ingest to consumer
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 360
+      SqsManagedSseEnabled: true
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt EventsDlq.Arn, maxReceiveCount: 10}
+
+  EventsDlq:
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 360
+      SqsManagedSseEnabled: true
+
+  WorkQueue: # pointers for the worker
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 360
+      SqsManagedSseEnabled: true
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt WorkDlq.Arn, maxReceiveCount: 10}
+
+  WorkDlq:
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 360
+      SqsManagedSseEnabled: true
+
+  OutputQueue: # events for your code
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 360
+      SqsManagedSseEnabled: true
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt OutputDlq.Arn, maxReceiveCount: 10}
+
+  OutputDlq:
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 360
+      SqsManagedSseEnabled: true
+
+  OrderedQueue: # the same, for sources that have ordering on
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      DeduplicationScope: messageGroup
+      FifoThroughputLimit: perMessageGroupId
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 360
+      SqsManagedSseEnabled: true
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt OrderedDlq.Arn, maxReceiveCount: 10}
+
+  OrderedDlq:
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 360
+      SqsManagedSseEnabled: true
+
+  # ---- Permissions that several roles share ----
+
+  LogPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: !GetAtt LogGroup.Arn
+
+  StoragePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # A transaction needs the permission of each of its actions, and none of its own.
+          - Effect: Allow
+            Action:
+              - dynamodb:GetItem
+              - dynamodb:BatchGetItem
+              - dynamodb:Query
+              - dynamodb:PutItem
+              - dynamodb:UpdateItem
+              - dynamodb:DeleteItem
+            Resource: !If
+              - UsesRestoredTable
+              - - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTable}
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTable}/index/*
+              - - !GetAtt Table.Arn
+                - !Sub ${Table.Arn}/index/*
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject]
+            Resource: !Sub ${Bucket.Arn}/*
+          # Without this, S3 answers 403 for a missing key, which would be retried as a passing fault.
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource: !GetAtt Bucket.Arn
+
+  SecretsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [ssm:GetParameter, secretsmanager:GetSecretValue]
+            Resource:
+              - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/settlehook/${AWS::StackName}/*
+              - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:settlehook/${AWS::StackName}/*
+          - !If
+            - HasExtraSecrets
+            - Effect: Allow
+              Action: [ssm:GetParameter, secretsmanager:GetSecretValue]
+              Resource: !Ref ExtraSecretArns
+            - !Ref AWS::NoValue
+
+  VpcPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: InVpc
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # Lambda demands these on every resource.
+          - Effect: Allow
+            Action:
+              - ec2:CreateNetworkInterface
+              - ec2:DeleteNetworkInterface
+              - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeSubnets
+              - ec2:AssignPrivateIpAddresses
+              - ec2:UnassignPrivateIpAddresses
+            Resource: "*"
+
+  # ---- Two HTTP APIs, so that a flood on one spares the other ----
+  # They stand before the functions because `sam local start-api` finds no routes otherwise.
+
+  WebhookGateway:
+    Type: AWS::ApiGatewayV2::Api
+    Condition: OnAws
+    Properties:
+      Name: !Sub ${AWS::StackName}-webhook
+      ProtocolType: HTTP
+
+  WebhookIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Condition: OnAws
+    Properties:
+      ApiId: !Ref WebhookGateway
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${IngestFunction.Arn}/invocations
+      PayloadFormatVersion: "2.0"
+
+  WebhookRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: OnAws
+    Properties:
+      ApiId: !Ref WebhookGateway
+      RouteKey: POST /webhooks/{source}
+      Target: !Sub integrations/${WebhookIntegration}
+
+  WebhookStage:
+    Type: AWS::ApiGatewayV2::Stage
+    Condition: OnAws
+    Properties:
+      ApiId: !Ref WebhookGateway
+      StageName: $default
+      AutoDeploy: true
+      DefaultRouteSettings: {ThrottlingRateLimit: !Ref WebhookRateLimit, ThrottlingBurstLimit: !Ref WebhookBurstLimit}
+
+  WebhookPermission:
+    Type: AWS::Lambda::Permission
+    Condition: OnAws
+    Properties:
+      FunctionName: !Ref IngestFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${WebhookGateway}/*
+
+  ApiGateway:
+    Type: AWS::ApiGatewayV2::Api
+    Condition: OnAws
+    Properties:
+      Name: !Sub ${AWS::StackName}-api
+      ProtocolType: HTTP
+
+  ApiIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Condition: OnAws
+    Properties:
+      ApiId: !Ref ApiGateway
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
+      PayloadFormatVersion: "2.0"
+
+  ApiRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: OnAws
+    Properties:
+      ApiId: !Ref ApiGateway
+      RouteKey: $default # the function checks the API key
+      Target: !Sub integrations/${ApiIntegration}
+
+  ApiStage:
+    Type: AWS::ApiGatewayV2::Stage
+    Condition: OnAws
+    Properties:
+      ApiId: !Ref ApiGateway
+      StageName: $default
+      AutoDeploy: true
+      DefaultRouteSettings: {ThrottlingRateLimit: !Ref ApiRateLimit, ThrottlingBurstLimit: !Ref ApiBurstLimit}
+
+  ApiPermission:
+    Type: AWS::Lambda::Permission
+    Condition: OnAws
+    Properties:
+      FunctionName: !Ref ApiFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${ApiGateway}/*
+
+  # ---- ingest ----
+
+  IngestFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda}
+    Properties:
+      CodeUri: functions/ingest
+      Role: !GetAtt IngestRole.Arn
+      Timeout: 10
+      Environment:
+        Variables:
+          SETTLEHOOK_EVENTS_QUEUE_URL: !Ref EventsQueue
+
+  IngestRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref LogPolicy
+        - !Ref SecretsPolicy
+      Policies:
+        - PolicyName: ingest
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:SendMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt EventsQueue.Arn
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource: !Sub ${Bucket.Arn}/35d/*
+              # Anyone can call this function, so it is kept from the keys that move money.
+              - Effect: Deny
+                Action: [ssm:GetParameter, secretsmanager:GetSecretValue]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/*-api-key
+                  - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:*-api-key-??????
+
+  # ---- consumer ----
+
+  ConsumerFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda}
+    Properties:
+      CodeUri: functions/consumer
+      Role: !GetAtt ConsumerRole.Arn
+      Timeout: 30
+      MemorySize: 1024 # ten 4 MB bodies at once
+      Environment:
+        Variables:
+          SETTLEHOOK_TABLE: !If [UsesRestoredTable, !Ref RestoredTable, !Ref Table]
+          SETTLEHOOK_EVENTS_QUEUE_URL: !Ref EventsQueue
+          SETTLEHOOK_WORK_QUEUE_URL: !Ref WorkQueue
+          SETTLEHOOK_OUTPUT_QUEUE_URL: !Ref OutputQueue
+          SETTLEHOOK_ORDERED_QUEUE_URL: !Ref OrderedQueue
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt EventsQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref QueueConcurrency}
+
+  ConsumerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref LogPolicy
+        - !Ref StoragePolicy
+      Policies:
+        - PolicyName: consumer
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
+                Resource: !GetAtt EventsQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource:
+                  - !GetAtt WorkQueue.Arn
+                  - !GetAtt OutputQueue.Arn
+                  - !GetAtt OrderedQueue.Arn
+
+  # ---- poller ----
+
+  PollerFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda}
+    Properties:
+      CodeUri: functions/poller
+      Role: !GetAtt PollerRole.Arn
+      Timeout: 60
+      Environment:
+        Variables:
+          SETTLEHOOK_TABLE: !If [UsesRestoredTable, !Ref RestoredTable, !Ref Table]
+          SETTLEHOOK_WORK_QUEUE_URL: !Ref WorkQueue
+          SETTLEHOOK_EVENTS_DLQ_URL: !Ref EventsDlq
+          SETTLEHOOK_WORK_DLQ_URL: !Ref WorkDlq
+          SETTLEHOOK_OUTPUT_DLQ_URL: !Ref OutputDlq
+          SETTLEHOOK_ORDERED_DLQ_URL: !Ref OrderedDlq
+
+  PollerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref LogPolicy
+        - !Ref StoragePolicy
+      Policies:
+        - PolicyName: poller
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:SendMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt WorkQueue.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage]
+                Resource:
+                  - !GetAtt EventsDlq.Arn
+                  - !GetAtt WorkDlq.Arn
+                  - !GetAtt OutputDlq.Arn
+                  - !GetAtt OrderedDlq.Arn
+
+  # ---- worker ----
+
+  WorkerFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda}
+    Properties:
+      CodeUri: functions/worker
+      Role: !GetAtt WorkerRole.Arn
+      Timeout: 60
+      VpcConfig: !If
+        - InVpc
+        - {SubnetIds: !Ref EgressSubnets, SecurityGroupIds: [!Ref EgressSecurityGroup]}
+        - !Ref AWS::NoValue
+      Environment:
+        Variables:
+          SETTLEHOOK_TABLE: !If [UsesRestoredTable, !Ref RestoredTable, !Ref Table]
+          SETTLEHOOK_WORK_QUEUE_URL: !Ref WorkQueue
+          SETTLEHOOK_OUTPUT_QUEUE_URL: !Ref OutputQueue
+          SETTLEHOOK_ORDERED_QUEUE_URL: !Ref OrderedQueue
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt WorkQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref QueueConcurrency}
+
+  WorkerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref LogPolicy
+        - !Ref StoragePolicy
+        - !Ref SecretsPolicy
+        - !If [InVpc, !Ref VpcPolicy, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: worker
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
+                Resource: !GetAtt WorkQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource:
+                  - !GetAtt OutputQueue.Arn
+                  - !GetAtt OrderedQueue.Arn
+
+  # ---- api ----
+
+  ApiFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda}
+    Properties:
+      CodeUri: functions/api
+      Role: !GetAtt ApiRole.Arn
+      Timeout: 30
+      VpcConfig: !If
+        - InVpc
+        - {SubnetIds: !Ref EgressSubnets, SecurityGroupIds: [!Ref EgressSecurityGroup]}
+        - !Ref AWS::NoValue
+      Environment:
+        Variables:
+          SETTLEHOOK_TABLE: !If [UsesRestoredTable, !Ref RestoredTable, !Ref Table]
+          SETTLEHOOK_EVENTS_QUEUE_URL: !Ref EventsQueue
+          SETTLEHOOK_WORK_QUEUE_URL: !Ref WorkQueue
+          SETTLEHOOK_OUTPUT_QUEUE_URL: !Ref OutputQueue
+          SETTLEHOOK_ORDERED_QUEUE_URL: !Ref OrderedQueue
+
+  ApiRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref LogPolicy
+        - !Ref StoragePolicy
+        - !Ref SecretsPolicy
+        - !If [InVpc, !Ref VpcPolicy, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: api
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource:
+                  - !GetAtt EventsQueue.Arn
+                  - !GetAtt WorkQueue.Arn
+                  - !GetAtt OutputQueue.Arn
+                  - !GetAtt OrderedQueue.Arn
+
+  # ---- The poller's schedule ----
+
+  Schedule:
+    Type: AWS::Scheduler::Schedule
+    Condition: OnAws
+    Properties:
+      ScheduleExpression: rate(1 minute)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target: {Arn: !GetAtt PollerFunction.Arn, RoleArn: !GetAtt ScheduleRole.Arn}
+
+  ScheduleRole:
+    Type: AWS::IAM::Role
+    Condition: OnAws
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal: {Service: scheduler.amazonaws.com}
+            Condition: {StringEquals: {"aws:SourceAccount": !Ref AWS::AccountId}}
+      Policies:
+        - PolicyName: schedule
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !GetAtt PollerFunction.Arn
+
+  # ---- LocalStack's open edition has no HTTP API, and its Scheduler never fires ----
+
+  WebhookFunctionUrl:
+    Type: AWS::Lambda::Url
+    Condition: OnLocalStack
+    Properties: {TargetFunctionArn: !GetAtt IngestFunction.Arn, AuthType: NONE}
+
+  WebhookFunctionUrlPermission:
+    Type: AWS::Lambda::Permission
+    Condition: OnLocalStack
+    Properties:
+      FunctionName: !Ref IngestFunction
+      Action: lambda:InvokeFunctionUrl
+      Principal: "*"
+      FunctionUrlAuthType: NONE
+
+  ApiFunctionUrl:
+    Type: AWS::Lambda::Url
+    Condition: OnLocalStack
+    Properties: {TargetFunctionArn: !GetAtt ApiFunction.Arn, AuthType: NONE}
+
+  ApiFunctionUrlPermission:
+    Type: AWS::Lambda::Permission
+    Condition: OnLocalStack
+    Properties:
+      FunctionName: !Ref ApiFunction
+      Action: lambda:InvokeFunctionUrl
+      Principal: "*"
+      FunctionUrlAuthType: NONE
+
+  ScheduleRule:
+    Type: AWS::Events::Rule
+    Condition: OnLocalStack
+    Properties:
+      ScheduleExpression: rate(1 minute)
+      Targets: [{Id: poller, Arn: !GetAtt PollerFunction.Arn}]
+
+  ScheduleRulePermission:
+    Type: AWS::Lambda::Permission
+    Condition: OnLocalStack
+    Properties:
+      FunctionName: !Ref PollerFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt ScheduleRule.Arn
+
+  # ---- Alarms ----
+
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties: {TopicArn: !Ref AlarmTopic, Protocol: email, Endpoint: !Ref AlarmEmail}
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A message could not be handled. Run `settlehook dead-letters list`.
+      Namespace: settlehook
+      MetricName: DeadLetters
+      Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  LedgerProblemsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The ledger failed its check. Run `settlehook ledger verify`.
+      Namespace: settlehook
+      MetricName: LedgerProblems
+      Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  ReviewsOpenedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A payout needs a person. Run `settlehook payouts list --state review`.
+      Namespace: settlehook
+      MetricName: ReviewsOpened
+      Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+Outputs:
+  WebhookUrl:
+    Description: Give each provider this URL followed by /<source>
+    Value: !If [OnAws, !Sub "${WebhookGateway.ApiEndpoint}/webhooks", !Sub "${WebhookFunctionUrl.FunctionUrl}webhooks"]
+  ApiUrl:
+    Description: SETTLEHOOK_URL for the CLI
+    Value: !If [OnAws, !GetAtt ApiGateway.ApiEndpoint, !GetAtt ApiFunctionUrl.FunctionUrl]
+  BootstrapCommand:
+    Description: Makes the first admin key, with your AWS credentials
+    Value: !Sub
+      - settlehook keys bootstrap --table ${Name}
+      - Name: !If [UsesRestoredTable, !Ref RestoredTable, !Ref Table]
+  OutputQueueUrl:
+    Value: !Ref OutputQueue
+  OutputQueueArn:
+    Value: !GetAtt OutputQueue.Arn
+  OrderedQueueUrl:
+    Value: !Ref OrderedQueue
+  OrderedQueueArn:
+    Value: !GetAtt OrderedQueue.Arn
+  TableName:
+    Value: !If [UsesRestoredTable, !Ref RestoredTable, !Ref Table]
+  BucketName:
+    Value: !Ref Bucket
+  LogGroupName:
+    Value: !Ref LogGroup
+  AlarmTopicArn:
+    Value: !Ref AlarmTopic
+  WebhookGatewayId:
+    Condition: OnAws
+    Description: For a custom domain's API mapping
+    Value: !Ref WebhookGateway
+  ApiGatewayId:
+    Condition: OnAws
+    Description: For a custom domain's API mapping
+    Value: !Ref ApiGateway

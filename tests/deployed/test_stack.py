@@ -1,0 +1,84 @@
+"""The default stack, with its roles enforced."""
+
+import json
+from pathlib import Path
+
+import pytest
+from harness import REGION, Dev, bank_entry, eventually
+from stacks import SECRET, Stack, deploy
+
+
+@pytest.fixture(scope="module")
+def stack(ministack: str, project: Path) -> Stack:
+    listed = f"arn:aws:ssm:{REGION}:000000000000:parameter/elsewhere/listed"
+    return deploy(ministack, project, "main", "--parameter-overrides", f"ExtraSecretArns={listed}")
+
+
+def test_a_duplicated_webhook_is_handed_on_once(stack: Stack) -> None:
+    assert [stack.post("bank-feed", bank_entry("evt_twice")) for _ in range(2)] == [202, 202]
+    assert stack.cli.decisions("evt_twice", 2) == ["DUPLICATE", "NEW"]
+    [event] = stack.take()
+    assert (event["type"], event["data"]["event_id"]) == ("webhook.received", "evt_twice")
+
+
+def test_a_forged_webhook_is_refused(stack: Stack) -> None:
+    assert stack.post("bank-feed", bank_entry("evt_forged"), "another secret") == 401
+
+
+def test_a_body_too_large_for_sqs_goes_through_s3(stack: Stack) -> None:
+    body = bank_entry("evt_large", memo="x" * 2_000_000)
+    assert stack.post("bank-feed", body) == 202
+    [event] = stack.take()
+    kept = stack.aws("s3").get_object(Bucket=stack.outputs["BucketName"], Key=event["data"]["payload_ref"])
+    assert kept["Body"].read().decode() == body
+
+
+def test_ingest_reads_only_the_secrets_that_it_is_given(stack: Stack) -> None:
+    stack.put_secret("/elsewhere/foreign")
+    stack.put_secret("/elsewhere/listed")
+    body = bank_entry("evt_secrets")
+    assert stack.post("foreign-secret", body) == 503
+    assert stack.post("payout-key", body, "sk_test_sandbox") == 503
+    assert stack.post("listed-secret", body) == 202
+    assert [event["data"]["source"] for event in stack.take()] == ["listed-secret"]
+
+
+def test_an_ordered_source_reaches_the_fifo_queue_in_order(stack: Stack) -> None:
+    stack.aws("secretsmanager").create_secret(Name="settlehook/main/ordered", SecretString=SECRET)
+    assert stack.post("ordered", bank_entry("evt_1", sequence_no=1)) == 202
+    assert [event["data"]["event_id"] for event in stack.take("Ordered")] == ["evt_1"]
+    # The gap before it is flushed by the worker.
+    assert stack.post("ordered", bank_entry("evt_3", sequence_no=3)) == 202
+    assert [event["data"]["match_decision"] for event in stack.take("Ordered")] == ["OUT_OF_ORDER_FLUSHED"]
+
+
+def test_the_poller_collects_every_dead_letter_queue_and_the_api_redrives(stack: Stack) -> None:
+    sqs = stack.aws("sqs")
+    for queue in ["Events", "Work", "Output", "Ordered"]:
+        fifo = {"MessageGroupId": "g", "MessageDeduplicationId": "d"} if queue == "Ordered" else {}
+        sqs.send_message(QueueUrl=stack.resource(f"{queue}Dlq"), MessageBody=json.dumps({"id": queue}), **fifo)
+    assert "FunctionError" not in stack.aws("lambda").invoke(FunctionName=stack.resource("PollerFunction"))
+
+    def letters(reason: str) -> list[str]:
+        return sorted(each["queue"] for each in stack.cli.rows("dead-letters list") if each["reason"] == reason)
+
+    eventually(lambda: letters("RETRIES_EXHAUSTED") == ["events", "ordered", "output", "work"])
+    stack.cli("dead-letters redrive --limit 4")
+    assert (stack.take(), stack.take("Ordered")) == ([{"id": "Output"}], [{"id": "Ordered"}])
+    eventually(lambda: letters("MALFORMED_MESSAGE") == ["events", "work"])
+
+
+def test_the_schedule_settles_a_payout_whose_reply_was_lost(stack: Stack, provider: Dev) -> None:
+    provider.cli("sandbox --source stripe --creates lose-reply --webhooks drop --step-ms 1")
+    payout = stack.cli.pay("lost-reply")
+    eventually(lambda: stack.cli(f"payouts show {payout}")["state"] == "succeeded", within_s=240)
+
+    books = provider.cli.rows("sandbox --source stripe")
+    [paid] = [each for each in books if each["metadata"]["settlehook_payout_id"] == payout]
+    shown = stack.cli(f"payouts show {payout}")
+    assert (shown["funds"], shown["provider_payout_id"]) == ("settled", paid["id"])
+    print(json.dumps(shown, indent=1))
+    balances = stack.cli("ledger balance lost-reply")["balances"]
+    assert balances == [{"currency": "USD", "available": "60.00", "reserved": "0.00"}]
+    assert stack.cli("ledger trial-balance")["balanced"]
+    assert [event["type"] for event in stack.take()].count("payout.succeeded") == 1

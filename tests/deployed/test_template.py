@@ -1,0 +1,66 @@
+"""Holds the template to what the code and the local stack assume."""
+
+import re
+from typing import Any
+
+from harness import ROOT, local_schema
+from samtranslator.yaml_helper import yaml_parse
+
+TEMPLATE = yaml_parse((ROOT / "template.yaml").read_text())
+
+
+def resources(kind: str) -> dict[str, Any]:
+    return {name: each.get("Properties") for name, each in TEMPLATE["Resources"].items() if each["Type"] == kind}
+
+
+def constant(path: str, name: str) -> str:
+    [value] = re.findall(rf"const {name}: .+ = (.+);", (ROOT / path).read_text())
+    return str(value)
+
+
+def numbers(path: str, name: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", constant(path, name))]
+
+
+def test_the_table_is_the_local_stacks() -> None:
+    local, table = local_schema(), resources("AWS::DynamoDB::Table")["Table"]
+    assert {name: table[name] for name in local["table"]} == local["table"]
+    assert table["TimeToLiveSpecification"] == {"AttributeName": local["ttl_attribute"], "Enabled": True}
+
+
+def test_the_queues_are_the_local_stacks() -> None:
+    local, queues = "cli/src/local/queues.rs", resources("AWS::SQS::Queue")
+    names = re.findall(r"Self::(\w+)", constant("shared/src/platform/queue.rs", "ALL"))
+    assert set(queues) == {name + kind for name in names for kind in ["Queue", "Dlq"]}
+    [days], [base, shift] = numbers(local, "RETENTION"), numbers(local, "MAX_MESSAGE_BYTES")
+    for queue in queues.values():
+        assert (queue["MessageRetentionPeriod"], queue["MaximumMessageSize"]) == (days * 86_400, base << shift)
+        assert [queue["VisibilityTimeout"]] == numbers(local, "VISIBILITY")
+    for name in names:
+        redrive = queues[f"{name}Queue"]["RedrivePolicy"]
+        assert redrive["deadLetterTargetArn"] == {"Fn::GetAtt": [f"{name}Dlq", "Arn"]}
+        assert [redrive["maxReceiveCount"]] == numbers(local, "MAX_RECEIVES")
+
+
+def test_a_record_ends_before_its_function_and_stays_hidden_for_six_tries() -> None:
+    functions, queues = resources("AWS::Serverless::Function"), resources("AWS::SQS::Queue")
+    for name, path in [("Consumer", "shared/src/events/consumer.rs"), ("Worker", "shared/src/background/worker.rs")]:
+        function, [limit_s] = functions[f"{name}Function"], numbers(path, "RECORD_LIMIT")
+        mapping = function["Events"]["Queue"]["Properties"]
+        assert limit_s < function["Timeout"] <= queues[mapping["Queue"]["Fn::GetAtt"][0]]["VisibilityTimeout"] / 6
+        assert mapping["FunctionResponseTypes"] == ["ReportBatchItemFailures"]
+
+
+def test_each_blob_lifetime_has_its_rule() -> None:
+    rules = resources("AWS::S3::Bucket")["Bucket"]["LifecycleConfiguration"]["Rules"]
+    lifetimes = numbers("shared/src/platform/blobs.rs", "LIFETIME_DAYS")
+    assert rules == [{"Status": "Enabled", "Prefix": f"{days}d/", "ExpirationInDays": days} for days in lifetimes]
+
+
+def test_each_metric_has_its_alarm() -> None:
+    names = dict(re.findall(r'pub const (\w+): &str = "(\w+)"', (ROOT / "shared/src/metrics.rs").read_text()))
+    namespace, dimension = names.pop("NAMESPACE"), names.pop("DIMENSION")
+    alarms = [each for each in resources("AWS::CloudWatch::Alarm").values() if each.get("Namespace") == namespace]
+    assert {alarm["MetricName"] for alarm in alarms} == set(names.values())
+    deployment = TEMPLATE["Globals"]["Function"]["Environment"]["Variables"]["SETTLEHOOK_DEPLOYMENT"]
+    assert all(alarm["Dimensions"] == [{"Name": dimension, "Value": deployment}] for alarm in alarms)
