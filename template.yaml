@@ -55,12 +55,6 @@ Parameters:
     Type: Number
     Default: 200
     MinValue: 1
-  QueueConcurrency:
-    Description: The most copies of each queue's function, so that a backlog leaves concurrency for ingest.
-    Type: Number
-    Default: 50
-    MinValue: 2
-    MaxValue: 1000
   LogRetentionDays:
     Description: How long the logs, and the audit lines in them, are kept.
     Type: Number
@@ -105,7 +99,7 @@ Resources:
   SettingsLayer:
     Type: AWS::Serverless::LayerVersion
     Properties:
-      ContentUri: settlehook.toml # `sam deploy` zips this one file
+      ContentUri: layer # holds a link to settlehook.toml, since SAM packages only folders reliably
 
   Table:
     Type: AWS::DynamoDB::Table
@@ -463,7 +457,7 @@ Resources:
             Queue: !GetAtt EventsQueue.Arn
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: !Ref QueueConcurrency}
+            ScalingConfig: {MaximumConcurrency: 50} # so that a backlog leaves concurrency for ingest
 
   ConsumerRole:
     Type: AWS::IAM::Role
@@ -558,7 +552,7 @@ Resources:
             Queue: !GetAtt WorkQueue.Arn
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: !Ref QueueConcurrency}
+            ScalingConfig: {MaximumConcurrency: 50} # so that a backlog leaves concurrency for ingest
 
   WorkerRole:
     Type: AWS::IAM::Role

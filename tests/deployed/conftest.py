@@ -57,6 +57,7 @@ def project(tmp_path_factory: pytest.TempPathFactory, provider: Dev) -> Path:
     folder = tmp_path_factory.mktemp("project")
     for name in ["template.yaml", "samconfig.toml"]:
         shutil.copy(ROOT / name, folder)
+    shutil.copytree(ROOT / "layer", folder / "layer", symlinks=True)
     (folder / "functions").symlink_to(ROOT / "functions")
     (folder / "settlehook.toml").write_text(SETTINGS.format(provider=provider.cli.url))
     run(tool("sam"), "build", env=environment(provider.aws_url), cwd=folder)

@@ -78,7 +78,7 @@ def deploy(endpoint: str, project: Path, name: str, *options: str) -> Stack:
     functions = stack.aws("lambda")
     [layer] = functions.get_function_configuration(FunctionName=stack.resource("IngestFunction"))["Layers"]
     location = urlsplit(functions.get_layer_version_by_arn(Arn=layer["Arn"])["Content"]["Location"])
-    with urllib.request.urlopen(f"{endpoint}{location.path}?{location.query}") as content:
+    with urllib.request.urlopen(f"{endpoint}{location.path}") as content:
         zipfile.ZipFile(io.BytesIO(content.read())).extractall(opt)
     stack.put_secret("bank-feed-secret")
     stack.put_secret("stripe-api-key", "sk_test_sandbox")

@@ -1,7 +1,6 @@
 """What `sam local` does, less Docker: each binary under aws-lambda-rie, with sam-local/ and the local stack."""
 
 import json
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -28,12 +27,11 @@ def variables(function: str) -> dict[str, str]:
 
 @pytest.fixture
 def invoke(project: Path, dev: Dev, tmp_path: Path) -> Invoke:
-    shutil.copy(ROOT / "settlehook.toml", dev.data / "secrets")
     [emulator] = tool("sam").resolve().parents[1].glob("lib/*/site-packages/samcli/local/rapid/aws-lambda-rie-x86_64")
 
     def invoke(name: str, event: Any) -> Any:
         function, port = f"{name.title()}Function", free_port()
-        given = variables(function)
+        given = variables(function) | {"SETTLEHOOK_CONFIG": f"file:{ROOT}/layer/settlehook.toml"}
         given["AWS_ENDPOINT_URL"] = given["AWS_ENDPOINT_URL"].replace("http://host.docker.internal:4566", dev.aws_url)
         addresses = ["--runtime-interface-emulator-address", f"127.0.0.1:{port}"]
         addresses += ["--runtime-api-address", f"127.0.0.1:{free_port()}"]

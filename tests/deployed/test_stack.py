@@ -49,7 +49,8 @@ def test_an_ordered_source_reaches_the_fifo_queue_in_order(stack: Stack) -> None
     assert [event["data"]["event_id"] for event in stack.take("Ordered")] == ["evt_1"]
     # The gap before it is flushed by the worker.
     assert stack.post("ordered", bank_entry("evt_3", sequence_no=3)) == 202
-    assert [event["data"]["match_decision"] for event in stack.take("Ordered")] == ["OUT_OF_ORDER_FLUSHED"]
+    assert [event["data"]["event_id"] for event in stack.take("Ordered")] == ["evt_3"]
+    assert stack.cli.decisions("evt_3", 2) == ["HELD", "OUT_OF_ORDER_FLUSHED"]
 
 
 def test_the_poller_collects_every_dead_letter_queue_and_the_api_redrives(stack: Stack) -> None:
@@ -77,7 +78,8 @@ def test_the_schedule_settles_a_payout_whose_reply_was_lost(stack: Stack, provid
     [paid] = [each for each in books if each["metadata"]["settlehook_payout_id"] == payout]
     shown = stack.cli(f"payouts show {payout}")
     assert (shown["funds"], shown["provider_payout_id"]) == ("settled", paid["id"])
-    print(json.dumps(shown, indent=1))
+    seen = [(each["channel"], each["finding"]) for each in shown["observations"]]
+    assert (seen[0], seen[-1]) == (("submit", "unknown"), ("poll", "payout"))
     balances = stack.cli("ledger balance lost-reply")["balances"]
     assert balances == [{"currency": "USD", "available": "60.00", "reserved": "0.00"}]
     assert stack.cli("ledger trial-balance")["balanced"]
