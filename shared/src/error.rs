@@ -78,6 +78,7 @@ pub enum Code {
     Unauthorized,
     Unavailable,
     UnknownSource,
+    UnreadableReport,
 }
 
 impl Code {
@@ -97,7 +98,7 @@ impl Code {
             Conflict | DuplicateReference | IdempotencyConflict | InvalidState | ReplayedEvent => Status::CONFLICT,
             TooLarge => Status::PAYLOAD_TOO_LARGE,
             CapExceeded | InsufficientFunds | InvalidAmount | InvalidBeneficiary | InvalidCurrency
-            | InvalidTimestamp | MalformedEvent | NaiveTimestamp => Status::UNPROCESSABLE_ENTITY,
+            | InvalidTimestamp | MalformedEvent | NaiveTimestamp | UnreadableReport => Status::UNPROCESSABLE_ENTITY,
             ProviderError => Status::BAD_GATEWAY,
             InvalidSettings | RetriesExhausted | SecretMissing | SlowAck | Unavailable => Status::SERVICE_UNAVAILABLE,
         }

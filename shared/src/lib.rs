@@ -13,6 +13,7 @@ pub mod money;
 pub mod output;
 pub mod payouts;
 pub mod platform;
+pub mod reports;
 pub mod settings;
 mod stack;
 pub mod store;

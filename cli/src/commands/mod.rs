@@ -10,6 +10,7 @@ mod keys;
 mod ledger;
 mod payouts;
 mod remote;
+mod report;
 mod send;
 mod sources;
 mod verify;
@@ -53,6 +54,9 @@ enum Command {
     Payouts(On<payouts::Action>),
     /// Deposits, balances, statements and checks of the ledger
     Ledger(On<ledger::Action>),
+    /// Provider reports and bank statements, offline
+    #[command(subcommand)]
+    Report(report::Action),
     /// Messages that could not be handled
     DeadLetters(On<dead_letters::Action>),
     /// API keys
@@ -93,6 +97,7 @@ impl Command {
             Self::Sources(on) => on.action.run(on.remote).await,
             Self::Payouts(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Ledger(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::Report(action) => action.run(),
             Self::DeadLetters(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Keys(on) => on.action.run(on.remote).await,
             Self::Output(output) => output.run().await,

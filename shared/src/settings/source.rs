@@ -13,6 +13,7 @@ use super::values::{ApiBase, Between, Zone};
 use crate::payouts::providers as payout_providers;
 use crate::platform::blobs::DAY;
 use crate::platform::secrets::Reference;
+use crate::reports::read::Options as ReportOptions;
 use crate::text::check_name;
 use crate::webhooks::providers::{self, CustomHmac, Provider};
 use crate::webhooks::schemes::hmac::Algorithm;
@@ -52,6 +53,8 @@ pub struct SourceSettings {
     pub api_key: Option<Reference>,
     pub api_base: Option<ApiBase>,
     pub payouts: Option<PayoutSettings>,
+    #[serde(default)]
+    pub report: ReportOptions,
 }
 
 /// Serde's own message for a wrong type would quote the value.
@@ -81,8 +84,9 @@ impl<T: ToString> From<T> for Misfit {
 }
 
 impl Source {
-    pub(super) fn new(name: &str, settings: SourceSettings) -> Result<Self, Misfit> {
+    pub(super) fn new(name: &str, mut settings: SourceSettings) -> Result<Self, Misfit> {
         check_name("its name", name)?;
+        settings.report.timezone = settings.timezone.clone().map(|zone| zone.0);
         let provider = providers::named(settings.provider.get_ref(), &settings)
             .map_err(|why| Misfit { span: Some(settings.provider.span()), why })?;
         let source = Self { name: name.into(), provider, settings };
