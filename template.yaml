@@ -60,6 +60,33 @@ Parameters:
     Type: Number
     Default: 400
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+  JobHandlerArns:
+    Description: ARNs of the Lambda functions that the settings name as job handlers. Optional.
+    Type: CommaDelimitedList
+    Default: ""
+  Console:
+    Description: Serve the operators' console at /console.
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+  Monitoring:
+    Description: essential guards money and events. full adds performance alarms and a dashboard.
+    Type: String
+    Default: essential
+    AllowedValues: [essential, full]
+  AlarmCurrency:
+    Description: The currency in which payouts of unknown outcome are added up for their alarm.
+    Type: String
+    Default: USD
+    AllowedPattern: "[A-Z]{3}"
+  AlarmAmount:
+    Description: How much of it may have an unknown outcome before the alarm.
+    Type: Number
+    Default: 10000
+  RunbookUrl:
+    Description: Where your team reads docs/runbooks.md. Each alarm links to its section there.
+    Type: String
+    Default: docs/runbooks.md
   Platform:
     Description: localstack swaps the HTTP APIs and Scheduler for Function URLs and an EventBridge rule.
     Type: String
@@ -71,6 +98,9 @@ Conditions:
   OnLocalStack: !Equals [!Ref Platform, localstack]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasExtraSecrets: !Not [!Equals [!Join ["", !Ref ExtraSecretArns], ""]]
+  HasJobHandlers: !Not [!Equals [!Join ["", !Ref JobHandlerArns], ""]]
+  FullMonitoring: !Equals [!Ref Monitoring, full]
+  FullMonitoringOnAws: !And [!Condition FullMonitoring, !Condition OnAws]
   InVpc: !Not [!Equals [!Join ["", !Ref EgressSubnets], ""]]
   UsesRestoredTable: !Not [!Equals [!Ref RestoredTable, ""]]
 
@@ -89,6 +119,7 @@ Globals:
         # Payout ids and providers' idempotency keys derive from this. If it changes, a repeated request can pay twice.
         SETTLEHOOK_DEPLOYMENT: !Sub ${AWS::AccountId}/${AWS::Region}/${AWS::StackName}
         SETTLEHOOK_PAYOUTS_PAUSED: !Ref PayoutsPaused
+        SETTLEHOOK_MONITORING: !Ref Monitoring
         SETTLEHOOK_BUCKET: !Ref Bucket
         # Empty means AWS. `sam local` sets only the variables that are declared here, and LocalStack sets its own.
         AWS_ENDPOINT_URL: !If [OnAws, "", !Ref AWS::NoValue]
@@ -148,6 +179,13 @@ Resources:
           - {Status: Enabled, Prefix: 100d/, ExpirationInDays: 100}
           - {Status: Enabled, Prefix: 400d/, ExpirationInDays: 400}
 
+  SealingKey: # endpoints' secrets are stored under it, so it is kept for as long as the table is
+    Type: AWS::SecretsManager::Secret
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      GenerateSecretString: {PasswordLength: 64, ExcludePunctuation: true}
+
   LogGroup: # one for all functions, so that one query follows a trace_id
     Type: AWS::Logs::LogGroup
     DeletionPolicy: Retain
@@ -184,6 +222,23 @@ Resources:
       RedrivePolicy: {deadLetterTargetArn: !GetAtt WorkDlq.Arn, maxReceiveCount: 10}
 
   WorkDlq:
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 360
+      SqsManagedSseEnabled: true
+
+  DeliveriesQueue: # outbound webhooks, for the notifier
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 360
+      SqsManagedSseEnabled: true
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeliveriesDlq.Arn, maxReceiveCount: 10}
+
+  DeliveriesDlq:
     Type: AWS::SQS::Queue
     Properties:
       MessageRetentionPeriod: 1209600
@@ -287,6 +342,16 @@ Resources:
               Action: [ssm:GetParameter, secretsmanager:GetSecretValue]
               Resource: !Ref ExtraSecretArns
             - !Ref AWS::NoValue
+
+  SealingPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: secretsmanager:GetSecretValue
+            Resource: !Ref SealingKey
 
   VpcPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -448,6 +513,7 @@ Resources:
           SETTLEHOOK_TABLE: !If [UsesRestoredTable, !Ref RestoredTable, !Ref Table]
           SETTLEHOOK_EVENTS_QUEUE_URL: !Ref EventsQueue
           SETTLEHOOK_WORK_QUEUE_URL: !Ref WorkQueue
+          SETTLEHOOK_DELIVERIES_QUEUE_URL: !Ref DeliveriesQueue
           SETTLEHOOK_OUTPUT_QUEUE_URL: !Ref OutputQueue
           SETTLEHOOK_ORDERED_QUEUE_URL: !Ref OrderedQueue
       Events:
@@ -480,6 +546,7 @@ Resources:
                 Action: sqs:SendMessage
                 Resource:
                   - !GetAtt WorkQueue.Arn
+                  - !GetAtt DeliveriesQueue.Arn
                   - !GetAtt OutputQueue.Arn
                   - !GetAtt OrderedQueue.Arn
 
@@ -496,8 +563,11 @@ Resources:
         Variables:
           SETTLEHOOK_TABLE: !If [UsesRestoredTable, !Ref RestoredTable, !Ref Table]
           SETTLEHOOK_WORK_QUEUE_URL: !Ref WorkQueue
+          SETTLEHOOK_DELIVERIES_QUEUE_URL: !Ref DeliveriesQueue
+          SETTLEHOOK_OUTPUT_QUEUE_URL: !Ref OutputQueue
           SETTLEHOOK_EVENTS_DLQ_URL: !Ref EventsDlq
           SETTLEHOOK_WORK_DLQ_URL: !Ref WorkDlq
+          SETTLEHOOK_DELIVERIES_DLQ_URL: !Ref DeliveriesDlq
           SETTLEHOOK_OUTPUT_DLQ_URL: !Ref OutputDlq
           SETTLEHOOK_ORDERED_DLQ_URL: !Ref OrderedDlq
 
@@ -517,12 +587,16 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: [sqs:SendMessage, sqs:GetQueueAttributes]
-                Resource: !GetAtt WorkQueue.Arn
+                Resource: [!GetAtt WorkQueue.Arn, !GetAtt DeliveriesQueue.Arn]
+              - Effect: Allow
+                Action: sqs:SendMessage # the nightly jobs' job.created
+                Resource: !GetAtt OutputQueue.Arn
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage]
                 Resource:
                   - !GetAtt EventsDlq.Arn
                   - !GetAtt WorkDlq.Arn
+                  - !GetAtt DeliveriesDlq.Arn
                   - !GetAtt OutputDlq.Arn
                   - !GetAtt OrderedDlq.Arn
 
@@ -543,8 +617,10 @@ Resources:
         Variables:
           SETTLEHOOK_TABLE: !If [UsesRestoredTable, !Ref RestoredTable, !Ref Table]
           SETTLEHOOK_WORK_QUEUE_URL: !Ref WorkQueue
+          SETTLEHOOK_DELIVERIES_QUEUE_URL: !Ref DeliveriesQueue
           SETTLEHOOK_OUTPUT_QUEUE_URL: !Ref OutputQueue
           SETTLEHOOK_ORDERED_QUEUE_URL: !Ref OrderedQueue
+          SETTLEHOOK_SEALING_KEY: !Sub secretsmanager:${SealingKey}
       Events:
         Queue:
           Type: SQS
@@ -564,6 +640,7 @@ Resources:
         - !Ref LogPolicy
         - !Ref StoragePolicy
         - !Ref SecretsPolicy
+        - !Ref SealingPolicy
         - !If [InVpc, !Ref VpcPolicy, !Ref AWS::NoValue]
       Policies:
         - PolicyName: worker
@@ -576,8 +653,60 @@ Resources:
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource:
+                  - !GetAtt DeliveriesQueue.Arn
                   - !GetAtt OutputQueue.Arn
                   - !GetAtt OrderedQueue.Arn
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource: !Sub ${Bucket.Arn}/35d/job*
+              - !If
+                - HasJobHandlers
+                - Effect: Allow
+                  Action: lambda:InvokeFunction
+                  Resource: !Ref JobHandlerArns
+                - !Ref AWS::NoValue
+
+  # ---- notifier ----
+
+  NotifierFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda}
+    Properties:
+      CodeUri: functions/notifier
+      Role: !GetAtt NotifierRole.Arn
+      Timeout: 60
+      Environment:
+        Variables:
+          SETTLEHOOK_TABLE: !If [UsesRestoredTable, !Ref RestoredTable, !Ref Table]
+          SETTLEHOOK_DELIVERIES_QUEUE_URL: !Ref DeliveriesQueue
+          SETTLEHOOK_SEALING_KEY: !Sub secretsmanager:${SealingKey}
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt DeliveriesQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 50} # so that a backlog leaves concurrency for ingest
+
+  NotifierRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref LogPolicy
+        - !Ref StoragePolicy
+        - !Ref SealingPolicy
+      Policies:
+        - PolicyName: notifier
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
+                Resource: !GetAtt DeliveriesQueue.Arn
 
   # ---- api ----
 
@@ -597,8 +726,11 @@ Resources:
           SETTLEHOOK_TABLE: !If [UsesRestoredTable, !Ref RestoredTable, !Ref Table]
           SETTLEHOOK_EVENTS_QUEUE_URL: !Ref EventsQueue
           SETTLEHOOK_WORK_QUEUE_URL: !Ref WorkQueue
+          SETTLEHOOK_DELIVERIES_QUEUE_URL: !Ref DeliveriesQueue
           SETTLEHOOK_OUTPUT_QUEUE_URL: !Ref OutputQueue
           SETTLEHOOK_ORDERED_QUEUE_URL: !Ref OrderedQueue
+          SETTLEHOOK_SEALING_KEY: !Sub secretsmanager:${SealingKey}
+          SETTLEHOOK_CONSOLE: !Ref Console
 
   ApiRole:
     Type: AWS::IAM::Role
@@ -610,6 +742,7 @@ Resources:
         - !Ref LogPolicy
         - !Ref StoragePolicy
         - !Ref SecretsPolicy
+        - !Ref SealingPolicy
         - !If [InVpc, !Ref VpcPolicy, !Ref AWS::NoValue]
       Policies:
         - PolicyName: api
@@ -621,8 +754,12 @@ Resources:
                 Resource:
                   - !GetAtt EventsQueue.Arn
                   - !GetAtt WorkQueue.Arn
+                  - !GetAtt DeliveriesQueue.Arn
                   - !GetAtt OutputQueue.Arn
                   - !GetAtt OrderedQueue.Arn
+              - Effect: Allow
+                Action: s3:DeleteObject # a cancelled job's files, and erased payloads
+                Resource: !Sub ${Bucket.Arn}/*
 
   # ---- The poller's schedule ----
 
@@ -700,7 +837,7 @@ Resources:
       Principal: events.amazonaws.com
       SourceArn: !GetAtt ScheduleRule.Arn
 
-  # ---- Alarms ----
+  # ---- Alarms: the essential set ----
 
   AlarmTopic:
     Type: AWS::SNS::Topic
@@ -710,10 +847,56 @@ Resources:
     Condition: HasAlarmEmail
     Properties: {TopicArn: !Ref AlarmTopic, Protocol: email, Endpoint: !Ref AlarmEmail}
 
+  RefusedWebhooksAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: OnAws
+    Properties:
+      AlarmDescription: !Sub "Webhooks are being answered 5xx. ${RunbookUrl}#refused-webhooks"
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref WebhookGateway}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 4
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  SignatureFailuresAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "Webhooks are failing their signature check. ${RunbookUrl}#signature-failures"
+      Namespace: settlehook
+      MetricName: SignatureFailures
+      Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      Threshold: 2
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  ConflictsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "An event came again with other business fields. ${RunbookUrl}#conflicts"
+      Namespace: settlehook
+      MetricName: Conflicts
+      Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A message could not be handled. Run `settlehook dead-letters list`.
+      AlarmDescription: !Sub "A message could not be handled. ${RunbookUrl}#dead-letters"
       Namespace: settlehook
       MetricName: DeadLetters
       Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
@@ -725,14 +908,14 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
 
-  LedgerProblemsAlarm:
+  SilentSourceAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The ledger failed its check. Run `settlehook ledger verify`.
+      AlarmDescription: !Sub "A source has sent nothing for its silent_after_s. ${RunbookUrl}#silent-source"
       Namespace: settlehook
-      MetricName: LedgerProblems
+      MetricName: SilentSources
       Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
-      Statistic: Sum
+      Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1
       Threshold: 0
@@ -740,10 +923,115 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
 
+  EventsAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "The events queue has a message older than 15 minutes. ${RunbookUrl}#queue-backlog"
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt EventsQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 2
+      Threshold: 900
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  WorkAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "The work queue has a message older than 15 minutes. ${RunbookUrl}#queue-backlog"
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt WorkQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 2
+      Threshold: 900
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  DeliveriesAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "The deliveries queue has a message older than 15 minutes. ${RunbookUrl}#queue-backlog"
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeliveriesQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 2
+      Threshold: 900
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  UnreadOutputAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "Your code has left a message on the output queue for a day. ${RunbookUrl}#unread-output"
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt OutputQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 86400
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  UnreadOrderedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "Your code has left a message on the ordered queue for a day. ${RunbookUrl}#unread-output"
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt OrderedQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 86400
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  UnknownPayoutAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "A payout has had an unknown outcome for an hour. ${RunbookUrl}#unknown-payouts"
+      Namespace: settlehook
+      MetricName: OldestUnknownPayoutSeconds
+      Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 3600
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  UnknownPayoutValueAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "Payouts of unknown outcome add up to more than AlarmAmount. ${RunbookUrl}#unknown-payouts"
+      Namespace: settlehook
+      MetricName: UnknownPayoutValue
+      Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}, {Name: Currency, Value: !Ref AlarmCurrency}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: !Ref AlarmAmount
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
   ReviewsOpenedAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A payout needs a person. Run `settlehook payouts list --state review`.
+      AlarmDescription: !Sub "A payout needs a person. ${RunbookUrl}#reviews"
       Namespace: settlehook
       MetricName: ReviewsOpened
       Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
@@ -754,6 +1042,291 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
+
+  ProviderErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "Calls to a payout provider keep failing. ${RunbookUrl}#provider-errors"
+      Namespace: settlehook
+      MetricName: ProviderErrors
+      Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 2
+      Threshold: 4
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  PollerHeartbeatAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "The poller has not finished a pass for 10 minutes. ${RunbookUrl}#poller-heartbeat"
+      Namespace: settlehook
+      MetricName: PollerPasses
+      Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      Threshold: 1
+      ComparisonOperator: LessThanThreshold
+      TreatMissingData: breaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  LedgerProblemsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "The ledger failed its check. ${RunbookUrl}#ledger-imbalance"
+      Namespace: settlehook
+      MetricName: LedgerProblems
+      Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  OpenBreaksAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "Reports and payouts disagree. ${RunbookUrl}#open-breaks"
+      Namespace: settlehook
+      MetricName: OpenBreaks
+      Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  DroppedInvocationsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "Lambda has stopped what it took for a loop. ${RunbookUrl}#dropped-invocations"
+      Namespace: AWS/Lambda
+      MetricName: RecursiveInvocationsDropped
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  # ---- The rest of the full set ----
+
+  SlowAcknowledgementAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: FullMonitoringOnAws
+    Properties:
+      AlarmDescription: !Sub "The 95th percentile of acknowledgements is over 200 ms. ${RunbookUrl}#slow-acknowledgement"
+      Namespace: AWS/ApiGateway
+      MetricName: Latency
+      Dimensions: [{Name: ApiId, Value: !Ref WebhookGateway}]
+      ExtendedStatistic: p95
+      Period: 300
+      EvaluationPeriods: 3
+      Threshold: 200
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  DuplicateRatioAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: FullMonitoring
+    Properties:
+      AlarmDescription: !Sub "The share of duplicates is off its baseline. ${RunbookUrl}#duplicate-ratio"
+      Metrics:
+        - Id: part
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: settlehook, MetricName: Duplicates, Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]}
+            Period: 900
+            Stat: Sum
+        - Id: whole
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: settlehook, MetricName: Deliveries, Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]}
+            Period: 900
+            Stat: Sum
+        - {Id: percent, Expression: "100 * FILL(part, 0) / whole", ReturnData: true}
+        - {Id: band, Expression: "ANOMALY_DETECTION_BAND(percent, 3)", ReturnData: true}
+      EvaluationPeriods: 2
+      ThresholdMetricId: band
+      ComparisonOperator: LessThanLowerOrGreaterThanUpperThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  EventsDepthAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: FullMonitoring
+    Properties:
+      AlarmDescription: !Sub "The events queue holds more than 2,000 messages. ${RunbookUrl}#queue-backlog"
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt EventsQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 2
+      Threshold: 2000
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  SlowEffectAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: FullMonitoring
+    Properties:
+      AlarmDescription: !Sub "Events take over a minute from receipt to effect. ${RunbookUrl}#queue-backlog"
+      Namespace: settlehook
+      MetricName: SecondsToEffect
+      Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
+      ExtendedStatistic: p95
+      Period: 300
+      EvaluationPeriods: 2
+      Threshold: 60
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  JobFailureRateAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: FullMonitoring
+    Properties:
+      AlarmDescription: !Sub "More than 5% of jobs fail. ${RunbookUrl}#jobs"
+      Metrics:
+        - Id: part
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: settlehook, MetricName: JobsFailed, Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]}
+            Period: 900
+            Stat: Sum
+        - Id: whole
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: settlehook, MetricName: JobsEnded, Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]}
+            Period: 900
+            Stat: Sum
+        - {Id: percent, Expression: "100 * FILL(part, 0) / whole", ReturnData: true}
+      EvaluationPeriods: 1
+      Threshold: 5
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  SlowJobsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: FullMonitoring
+    Properties:
+      AlarmDescription: !Sub "The 95th percentile of jobs takes over 60 s. ${RunbookUrl}#jobs"
+      Namespace: settlehook
+      MetricName: JobSeconds
+      Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]
+      ExtendedStatistic: p95
+      Period: 900
+      EvaluationPeriods: 1
+      Threshold: 60
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  DeliveryFailureRateAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: FullMonitoring
+    Properties:
+      AlarmDescription: !Sub "More than half of outbound attempts get no answer or a 5xx. ${RunbookUrl}#delivery-failures"
+      Metrics:
+        - Id: part
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: settlehook, MetricName: DeliveryFailures, Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]}
+            Period: 3600
+            Stat: Sum
+        - Id: whole
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: settlehook, MetricName: DeliveryAttempts, Dimensions: [{Name: Deployment, Value: !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}"}]}
+            Period: 3600
+            Stat: Sum
+        - {Id: percent, Expression: "100 * FILL(part, 0) / whole", ReturnData: true}
+      EvaluationPeriods: 1
+      Threshold: 50
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  TableGrowthAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: FullMonitoring
+    Properties:
+      AlarmDescription: !Sub "The table has taken more than 10 GB of writes in a day. ${RunbookUrl}#table-growth"
+      Namespace: AWS/DynamoDB
+      MetricName: ConsumedWriteCapacityUnits
+      Dimensions: [{Name: TableName, Value: !If [UsesRestoredTable, !Ref RestoredTable, !Ref Table]}]
+      Statistic: Sum
+      Period: 86400
+      EvaluationPeriods: 1
+      Threshold: 10000000
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Condition: FullMonitoringOnAws
+    Properties:
+      DashboardBody: !Sub
+        - |
+          {"widgets": [
+            {"type": "metric", "width": 8, "properties": {"title": "Deliveries and duplicates by source", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              [{"expression": "SEARCH('{settlehook,Deployment,Source} MetricName=\"Deliveries\" Deployment=\"${Deployment}\"', 'Sum', 300)"}],
+              [{"expression": "SEARCH('{settlehook,Deployment,Source} MetricName=\"Duplicates\" Deployment=\"${Deployment}\"', 'Sum', 300)"}]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Refusals, conflicts and dead letters", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["settlehook", "SignatureFailures", "Deployment", "${Deployment}"],
+              ["settlehook", "Conflicts", "Deployment", "${Deployment}"],
+              ["settlehook", "DeadLetters", "Deployment", "${Deployment}"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Acknowledgement, p95 (ms)", "region": "${AWS::Region}", "stat": "p95", "metrics": [
+              ["AWS/ApiGateway", "Latency", "ApiId", "${WebhookGateway}"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Receipt to effect, and jobs, p95 (s)", "region": "${AWS::Region}", "stat": "p95", "metrics": [
+              ["settlehook", "SecondsToEffect", "Deployment", "${Deployment}"],
+              ["settlehook", "JobSeconds", "Deployment", "${Deployment}"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Queue depth", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${EventsQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${WorkQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeliveriesQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${OutputQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${OrderedQueue.QueueName}"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Oldest message (s)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${EventsQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${WorkQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${DeliveriesQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${OutputQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${OrderedQueue.QueueName}"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Oldest unknown payout (s)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["settlehook", "OldestUnknownPayoutSeconds", "Deployment", "${Deployment}"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Reviews, breaks and ledger problems", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["settlehook", "ReviewsOpened", "Deployment", "${Deployment}"],
+              ["settlehook", "OpenBreaks", "Deployment", "${Deployment}"],
+              ["settlehook", "LedgerProblems", "Deployment", "${Deployment}"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Provider errors by class", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              [{"expression": "SEARCH('{settlehook,Deployment,Class} MetricName=\"ProviderErrors\" Deployment=\"${Deployment}\"', 'Sum', 300)"}]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Jobs and outbound attempts", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["settlehook", "JobsEnded", "Deployment", "${Deployment}"],
+              ["settlehook", "JobsFailed", "Deployment", "${Deployment}"],
+              ["settlehook", "DeliveryAttempts", "Deployment", "${Deployment}"],
+              ["settlehook", "DeliveryFailures", "Deployment", "${Deployment}"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Retries", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["settlehook", "Retries", "Deployment", "${Deployment}"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Worker utilisation, of 50 each", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${ConsumerFunction}"],
+              ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${WorkerFunction}"],
+              ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${NotifierFunction}"]]}}
+          ]}
+        - Deployment: !Sub ${AWS::AccountId}/${AWS::Region}/${AWS::StackName}
 
 Outputs:
   WebhookUrl:

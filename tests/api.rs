@@ -12,11 +12,11 @@ async fn each_role_reaches_its_routes_and_no_others() {
         keys.push((role, world.key_from(ADMIN, "default", role).await));
     }
     let operating = "accounts/a/deposits accounts/a/corrections payouts/adopt payouts/recover payouts/pause payouts/resume payouts/p/resolve \
-        payouts/p/approve dead-letters/redrive dead-letters/d/discard dead-letters/d/apply events/replay events/e/duplicate sources/s/backfill";
+        payouts/p/approve dead-letters/redrive dead-letters/d/discard dead-letters/d/apply events/replay events/e/duplicate sources/s/backfill breaks/b/close";
     for (method, paths, allowed) in [
         (
             "GET",
-            "events events/e events/e/body sources accounts accounts/a payouts payouts/p dead-letters dead-letters/d jobs jobs/j endpoints endpoints/e deliveries/d",
+            "events events/e events/e/body sources accounts accounts/a payouts payouts/p dead-letters dead-letters/d jobs jobs/j endpoints endpoints/e deliveries/d reports breaks",
             "client auditor operator admin",
         ),
         ("GET", "ledger/trial-balance ledger/entries ledger/verify payouts/pauses", "auditor operator admin"),

@@ -132,3 +132,19 @@ async fn a_pointer_to_a_missing_payout_is_a_dead_letter_and_no_effect() {
     assert_eq!(only_letter(&world).await["reason"], "MISSING_RECORD");
     assert!(world.stripe().creates().is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_late_redrive_does_not_apply_a_conflict_or_make_a_duplicate_new() {
+    let world = World::new().await;
+    for amount in ["10", "999"] {
+        world.deliver("feed", &entry("evt_1", amount)).await;
+    }
+    world.post_signed("feed", SECRET, entry("evt_1", "10").to_string()).await.ok();
+    world.after(DAY * 36).await;
+    assert_eq!(world.post("/v1/dead-letters/redrive", json!({"limit": 10})).await.ok()["redriven"], 0);
+    assert_eq!(
+        world.post("/v1/dead-letters/redrive", json!({"id": only_letter(&world).await["id"]})).await.status,
+        409
+    );
+    assert_eq!(world.decisions(), ["NEW", "CONFLICT", "DUPLICATE"]);
+}

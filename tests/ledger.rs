@@ -106,3 +106,19 @@ async fn verify_finds_what_was_altered_or_removed_and_the_schedule_raises_the_al
         assert!(world.log.of("metric").iter().any(|line| line["LedgerProblems"].as_u64() > Some(0)));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_forged_cursor_cannot_overflow_a_statement() {
+    let world = World::new().await;
+    world.deposit("1", "USD").await;
+    let cursor = shared::store::Page::cursor(
+        &json!({"sums": {"available": shared::money::Decimal::MAX, "reserved": "0", "entries": u64::MAX}}),
+    );
+    assert_eq!(
+        column(
+            &world.get(&format!("/v1/accounts/seller/statement?cursor={cursor}")).await["data"],
+            "/available_change"
+        ),
+        ["1.00"]
+    );
+}

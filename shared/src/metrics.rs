@@ -1,29 +1,83 @@
-//! CloudWatch metrics, written as log lines in its embedded format.
+//! CloudWatch metrics, written as log lines in its embedded format. A metric costs money for each hour in which it is
+//! written, so zeros are left out, and only the essential ones are written unless the full set is asked for.
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
-use crate::Stack;
+use crate::platform::aws::env;
+use crate::platform::host::Host;
+use crate::text::label;
 
 pub const NAMESPACE: &str = "settlehook";
 pub const DIMENSION: &str = "Deployment";
 
-pub const DEAD_LETTERS: &str = "DeadLetters";
-pub const LEDGER_PROBLEMS: &str = "LedgerProblems";
-pub const REVIEWS_OPENED: &str = "ReviewsOpened";
-pub const DELIVERY_ATTEMPTS: &str = "DeliveryAttempts";
-pub const DELIVERY_FAILURES: &str = "DeliveryFailures";
-pub const JOBS_ENDED: &str = "JobsEnded";
-pub const JOBS_FAILED: &str = "JobsFailed";
-pub const JOB_SECONDS: &str = "JobSeconds";
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Metric {
+    SignatureFailures,
+    Conflicts,
+    DeadLetters,
+    SilentSources,
+    ReviewsOpened,
+    OldestUnknownPayoutSeconds,
+    /// By `Currency`.
+    UnknownPayoutValue,
+    /// Also by `Class`, in the full set.
+    ProviderErrors,
+    LedgerProblems,
+    OpenBreaks,
+    PollerPasses,
 
-pub fn count(stack: &Stack, name: &str, value: usize) {
-    record(stack, &[(name, value as u64)]);
+    // From here on, the full set only.
+    /// Also by `Source`.
+    Deliveries,
+    /// Also by `Source`.
+    Duplicates,
+    SecondsToEffect,
+    Retries,
+    JobsEnded,
+    JobsFailed,
+    JobSeconds,
+    DeliveryAttempts,
+    DeliveryFailures,
 }
 
-pub fn record(stack: &Stack, values: &[(&str, u64)]) {
-    let metrics: Value = values.iter().map(|(name, _)| json!({"Name": name})).collect();
-    let definition = json!({"Namespace": NAMESPACE, "Dimensions": [[DIMENSION]], "Metrics": metrics});
-    let mut line = json!({"_aws": {"Timestamp": stack.host.now().as_millisecond(), "CloudWatchMetrics": [definition]}, DIMENSION: stack.deployment});
-    values.iter().for_each(|(name, value)| line[name] = (*value).into());
-    stack.host.log("metric", line);
+#[derive(Debug)]
+pub struct Monitoring {
+    pub deployment: String,
+    pub is_full: bool,
+}
+
+impl Monitoring {
+    /// `None` anywhere but in a deployed stack.
+    pub fn from_env() -> Option<Self> {
+        Some(Self { is_full: env("SETTLEHOOK_MONITORING")? == "full", deployment: env("SETTLEHOOK_DEPLOYMENT")? })
+    }
+}
+
+impl Host {
+    pub fn measure(&self, metric: Metric, value: u64) {
+        self.measure_by(metric, value, None);
+    }
+
+    /// `by` is a further dimension and its value, of which there must be few.
+    pub fn measure_by(&self, metric: Metric, value: u64, by: Option<(&str, &str)>) {
+        let is_essential = metric <= Metric::PollerPasses;
+        let is_duration = matches!(metric, Metric::SecondsToEffect | Metric::JobSeconds);
+        let Some(monitoring) =
+            self.monitoring.as_ref().filter(|it| (it.is_full || is_essential) && (value > 0 || is_duration))
+        else {
+            return;
+        };
+        let dimensions = match by {
+            // A sum over currencies would mean nothing.
+            Some((name, _)) if metric == Metric::UnknownPayoutValue => json!([[DIMENSION, name]]),
+            Some((name, _)) if monitoring.is_full => json!([[DIMENSION], [DIMENSION, name]]),
+            _ => json!([[DIMENSION]]),
+        };
+        let definition = json!({"Namespace": NAMESPACE, "Dimensions": dimensions, "Metrics": [{"Name": metric}]});
+        let aws = json!({"Timestamp": self.now().as_millisecond(), "CloudWatchMetrics": [definition]});
+        let mut line = json!({"_aws": aws, DIMENSION: monitoring.deployment, label(&metric): value});
+        by.into_iter().for_each(|(name, value)| line[name] = value.into());
+        self.log("metric", line);
+    }
 }

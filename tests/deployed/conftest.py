@@ -35,6 +35,12 @@ secrets = ["ssm:stripe-webhook-secret"]
 api_key = "ssm:stripe-api-key"
 api_base = "{provider}/sandbox/stripe"
 poll_schedule_s = [1]
+
+[deliveries]
+allow_networks = ["127.0.0.0/8"]
+
+[jobs.identity]
+handler = "lambda:identity"
 """
 
 

@@ -160,11 +160,12 @@ class Dev:
 
 
 @contextmanager
-def dev_stack(folder: Path) -> Iterator[Dev]:
+def dev_stack(folder: Path, more_settings: str = "") -> Iterator[Dev]:
+    (folder / "settlehook.toml").write_text((ROOT / "settlehook.toml").read_text() + more_settings)
     api, endpoints, key = free_port(), free_port(), "an-admin-key-for-these-tests-alone"
     dev = Dev(Operator(f"http://127.0.0.1:{api}", key), f"http://127.0.0.1:{endpoints}", folder / ".settlehook")
     listen = ["--listen", f"127.0.0.1:{api}", "--aws-listen", f"127.0.0.1:{endpoints}"]
-    command = [CLI, "dev", "--sandbox", "--config", ROOT / "settlehook.toml", *listen]
+    command = [CLI, "dev", "--sandbox", *listen]
     env = environment(dev.aws_url) | {"SETTLEHOOK_API_KEY": key}
     with serving(endpoints, *command, env=env, log=folder / "dev.log"):
         yield dev

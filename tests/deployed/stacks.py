@@ -60,10 +60,10 @@ def by_path(endpoint: str, url: str) -> str:
     return f"{endpoint}/_aws/{service}/{name}{stage}{parts.path}".rstrip("/")
 
 
-def deploy(endpoint: str, project: Path, name: str, *options: str) -> Stack:
+def deploy(endpoint: str, project: Path, name: str, *options: str, built: Path | None = None) -> Stack:
     # ministack mounts no layer without Docker, so the deployed one is unpacked in a folder that stands in for /opt.
     # That path is the only change to the template.
-    opt, built = project / f"opt-{name}", project / ".aws-sam/build/template.yaml"
+    opt, built = project / f"opt-{name}", built or project / ".aws-sam/build/template.yaml"
     template = built.with_name(f"{name}.yaml")
     template.write_text(built.read_text().replace("file:/opt/", f"file:{opt}/"))
     env, config = environment(endpoint), project / "samconfig.toml"

@@ -61,6 +61,11 @@ def test_worker_makes_a_dead_letter_of_a_pointer_to_no_payout(invoke: Invoke, de
     assert (letter["queue"], letter["reason"]) == ("work", "MISSING_RECORD")
 
 
+def test_notifier_drops_a_pointer_to_no_delivery(invoke: Invoke, dev: Dev) -> None:
+    assert invoke("notifier", sample("worker")) == {"batchItemFailures": []}
+    assert dev.cli.rows("dead-letters list") == []
+
+
 def test_poller_makes_a_pass(invoke: Invoke) -> None:
     assert invoke("poller", sample("poller")) == {"pointers": 0, "dead_letters": 0, "entries_rolled_up": 0}
 

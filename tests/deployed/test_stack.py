@@ -1,17 +1,20 @@
 """The default stack, with its roles enforced."""
 
+import io
 import json
+import zipfile
 from pathlib import Path
 
 import pytest
-from harness import REGION, Dev, bank_entry, eventually
+from harness import REGION, ROOT, Dev, bank_entry, eventually
 from stacks import SECRET, Stack, deploy
 
 
 @pytest.fixture(scope="module")
 def stack(ministack: str, project: Path) -> Stack:
     listed = f"arn:aws:ssm:{REGION}:000000000000:parameter/elsewhere/listed"
-    return deploy(ministack, project, "main", "--parameter-overrides", f"ExtraSecretArns={listed}")
+    handler = f"JobHandlerArns=arn:aws:lambda:{REGION}:000000000000:function:identity"
+    return deploy(ministack, project, "main", "--parameter-overrides", f"ExtraSecretArns={listed}", handler)
 
 
 def test_a_duplicated_webhook_is_handed_on_once(stack: Stack) -> None:
@@ -84,3 +87,24 @@ def test_the_schedule_settles_a_payout_whose_reply_was_lost(stack: Stack, provid
     assert balances == [{"currency": "USD", "available": "60.00", "reserved": "0.00"}]
     assert stack.cli("ledger trial-balance")["balanced"]
     assert [event["type"] for event in stack.take()].count("payout.succeeded") == 1
+
+
+def test_a_job_goes_from_a_presigned_upload_through_a_lambda_handler_to_an_endpoint(
+    stack: Stack, provider: Dev, tmp_path: Path
+) -> None:
+    with zipfile.ZipFile(code := io.BytesIO(), "w") as archive:
+        archive.write(ROOT / "examples/job-handler/handler.py", "handler.py")
+    role = stack.aws("iam").get_role(RoleName=stack.resource("NotifierRole"))["Role"]["Arn"]
+    function = {"FunctionName": "identity", "Runtime": "python3.11", "Handler": "handler.handler", "Role": role}
+    stack.aws("lambda").create_function(Code={"ZipFile": code.getvalue()}, **function)
+    # This route takes only GET, so the attempt is recorded as a 405.
+    endpoint = stack.cli(f"endpoints create {provider.cli.url}/healthz --events job.completed")["id"]
+    (tmp_path / "passport.pdf").write_bytes(b"%PDF-1.7")
+
+    job = stack.cli(f"jobs submit identity {tmp_path}/passport.pdf --wait")
+    assert job["result"]["files"][0]["result"]["format"] == "pdf"
+    deliveries = f"endpoints deliveries {endpoint}"
+    assert eventually(lambda: [each for row in stack.cli.rows(deliveries) for each in row["attempts"]])[0]["status"] == 405
+    assert "Contents" not in stack.aws("s3").list_objects_v2(Bucket=stack.outputs["BucketName"], Prefix="35d/job")
+    (tmp_path / "report.csv").write_text("reference,amount,currency,status\n")
+    assert stack.cli(f"reconcile --source stripe {tmp_path}/report.csv")["result"]["breaks"] == 0

@@ -1,5 +1,6 @@
 """Holds the template to what the code and the local stack assume."""
 
+import json
 import re
 from typing import Any
 
@@ -44,7 +45,8 @@ def test_the_queues_are_the_local_stacks() -> None:
 
 def test_a_record_ends_before_its_function_and_stays_hidden_for_six_tries() -> None:
     functions, queues = resources("AWS::Serverless::Function"), resources("AWS::SQS::Queue")
-    for name, path in [("Consumer", "shared/src/events/consumer.rs"), ("Worker", "shared/src/background/worker.rs")]:
+    for name, subject in [("Consumer", "events"), ("Worker", "background"), ("Notifier", "deliveries")]:
+        path = f"shared/src/{subject}/{name.lower()}.rs"
         function, [limit_s] = functions[f"{name}Function"], numbers(path, "RECORD_LIMIT")
         mapping = function["Events"]["Queue"]["Properties"]
         assert limit_s < function["Timeout"] <= queues[mapping["Queue"]["Fn::GetAtt"][0]]["VisibilityTimeout"] / 6
@@ -57,10 +59,40 @@ def test_each_blob_lifetime_has_its_rule() -> None:
     assert rules == [{"Status": "Enabled", "Prefix": f"{days}d/", "ExpirationInDays": days} for days in lifetimes]
 
 
-def test_each_metric_has_its_alarm() -> None:
-    names = dict(re.findall(r'pub const (\w+): &str = "(\w+)"', (ROOT / "shared/src/metrics.rs").read_text()))
-    namespace, dimension = names.pop("NAMESPACE"), names.pop("DIMENSION")
-    alarms = [each for each in resources("AWS::CloudWatch::Alarm").values() if each.get("Namespace") == namespace]
-    assert {alarm["MetricName"] for alarm in alarms} == set(names.values())
+# From each service's own list of its CloudWatch metrics. tests/monitoring.rs holds ours to the code.
+AWS_METRICS = {
+    ("AWS/ApiGateway", "5xx"): ["ApiId"],
+    ("AWS/ApiGateway", "Latency"): ["ApiId"],
+    ("AWS/DynamoDB", "ConsumedWriteCapacityUnits"): ["TableName"],
+    ("AWS/Lambda", "RecursiveInvocationsDropped"): [],
+    ("AWS/SQS", "ApproximateAgeOfOldestMessage"): ["QueueName"],
+    ("AWS/SQS", "ApproximateNumberOfMessagesVisible"): ["QueueName"],
+}
+
+
+def test_each_alarm_reads_a_real_metric_and_links_to_its_runbook() -> None:
     deployment = TEMPLATE["Globals"]["Function"]["Environment"]["Variables"]["SETTLEHOOK_DEPLOYMENT"]
-    assert all(alarm["Dimensions"] == [{"Name": dimension, "Value": deployment}] for alarm in alarms)
+    headings = re.findall(r"^## (.+)", (ROOT / "docs/runbooks.md").read_text(), re.MULTILINE)
+    linked = set()
+    for alarm in resources("AWS::CloudWatch::Alarm").values():
+        linked.add(alarm["AlarmDescription"]["Fn::Sub"].rsplit("#", 1)[1])
+        metrics = [each["MetricStat"]["Metric"] for each in alarm.get("Metrics", []) if "MetricStat" in each]
+        for metric in metrics or [alarm]:
+            dimensions = metric.get("Dimensions", [])
+            if metric["Namespace"] == "settlehook":
+                assert dimensions[0] == {"Name": "Deployment", "Value": deployment}
+            else:
+                assert [each["Name"] for each in dimensions] == AWS_METRICS[metric["Namespace"], metric["MetricName"]]
+    assert linked == {heading.lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_essential_set_reads_only_metrics_that_it_writes() -> None:
+    essential = (ROOT / "shared/src/metrics.rs").read_text().split("the full set only")[0]
+    for each in TEMPLATE["Resources"].values():
+        if each.get("Properties", {}).get("Namespace") == "settlehook" and "Condition" not in each:
+            assert f"    {each['Properties']['MetricName']}," in essential
+
+
+def test_the_dashboard_is_json() -> None:
+    body = resources("AWS::CloudWatch::Dashboard")["Dashboard"]["DashboardBody"]["Fn::Sub"][0]
+    assert all(widget["properties"]["metrics"] for widget in json.loads(body)["widgets"])

@@ -73,7 +73,7 @@ async fn a_payout_whose_reply_said_nothing_is_settled_once_by_polling_alone() {
 #[tokio::test(start_paused = true)]
 async fn after_a_timeout_no_answer_to_the_resend_fails_the_payout() {
     for resend in [Status(409), Status(429), Status(401), Reject] {
-        let told = Told { reads: Some(vec![ReadFault::NotFound]), ..silent(Outcome::Paid, &[LoseReply, resend]) };
+        let told = Told { reads: Some(vec![ReadFault::NotFound; 3]), ..silent(Outcome::Paid, &[LoseReply, resend]) };
         for_each(told, async |world, provider, id| {
             world.after(MINUTE).await;
             assert_eq!(world.standing(id).await, "submitted reserved 60.00/40.00");

@@ -168,7 +168,7 @@ async fn a_success_after_the_funds_were_released_opens_a_review_and_alarms() {
 async fn attempt_a_stalls_resend_b_pays_and_as_rejection_fails_nothing() {
     let world = World::new().await;
     world.stripe().tell(silent(Outcome::Paid, &[CreateFault::StallThenReject(9000), CreateFault::LoseReply]));
-    world.stripe().tell(Told { reads: Some(vec![ReadFault::NotFound]), ..Told::default() });
+    world.stripe().tell(Told { reads: Some(vec![ReadFault::NotFound; 3]), ..Told::default() });
     let id = world.open_payout("stripe").await;
     // B's worker has a clock so far ahead that A's lease looks over.
     let ahead = world.instance(world.stack().settings.clone(), jiff::SignedDuration::from_secs(31));

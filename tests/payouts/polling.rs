@@ -167,3 +167,31 @@ async fn rechecks_do_not_end_on_one_that_got_no_answer() {
     world.after(DAY).await;
     assert_eq!(world.standing(&id).await, "reversed released 100.00/0.00");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_payout_is_found_behind_many_later_ones_without_paging_through_them() {
+    let world = World::new().await;
+    world.stripe().tell(silent(Outcome::Paid, &[CreateFault::StoredErrorAfterPaying]));
+    let id = world.open_payout("stripe").await;
+    world.drain().await;
+    tokio::time::sleep(MINUTE).await;
+    (0..500).for_each(|_| drop(world.stripe().book(Default::default())));
+    world.gate.count("");
+    world.after(MINUTE).await;
+    assert_eq!(
+        (world.gate.count("http stripe GET"), world.standing(&id).await.as_str()),
+        (1, "succeeded settled 60.00/0.00")
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn time_spent_paused_is_not_held_against_a_payout_afterwards() {
+    let world = World::new().await;
+    world.post("/v1/payouts/pause", json!({"reason": "r"})).await.ok();
+    let id = world.open_payout("stripe").await;
+    world.after(DAY * 8).await;
+    world.post("/v1/payouts/resume", json!({"reason": "r"})).await.ok();
+    world.secrets.set("stripe-key", "");
+    world.after(HOUR).await;
+    assert_eq!(world.standing(&id).await, "created reserved 60.00/40.00");
+}

@@ -73,6 +73,31 @@ async fn a_restore_days_later_pays_nobody_twice() {
         let books = world.get("/v1/ledger/trial-balance").await["books"].take();
         let receivable = books.as_array().unwrap().iter().find(|line| line["book"] == "receivable").unwrap();
         assert_eq!(receivable["debits"], "25.00", "what the lost deposit had covered");
+        world.deposit("50", &currency).await;
+        assert_eq!(world.balance().await, "25.00/5.00", "entering it again repays the debt first");
         assert_eq!(world.ledger_problems().await, [""; 0]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_payout_that_the_backup_holds_as_unsent_waits_for_a_ruling() {
+    let world = World::with("[payouts]\nsecond_approval = false").await;
+    world.post("/v1/payouts/pause", json!({"reason": "restore"})).await.ok();
+    let id = world.open_payout("stripe").await;
+    recover(&world, "stripe", world.now()).await.unwrap();
+    world.post("/v1/payouts/resume", json!({"reason": "restored"})).await.ok();
+    world.after(DAY).await;
+    assert_eq!(
+        (world.standing(&id).await.as_str(), world.stripe().creates().len()),
+        ("review reserved 60.00/40.00", 0)
+    );
+    world
+        .post(
+            &format!("/v1/payouts/{id}/resolve"),
+            json!({"outcome": "send", "reason": "still owed", "evidence": "ticket 7"}),
+        )
+        .await
+        .ok();
+    world.repeat(2, MINUTE).await;
+    assert_eq!(world.standing(&id).await, "succeeded settled 60.00/0.00");
 }

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{entry_kinds, pending, set_status, stripe_event};
+use crate::world::gate::Fault;
 use crate::world::{ADMIN, Answer, DAY, MINUTE, World, column, terms};
 
 struct Desk {
@@ -133,4 +134,43 @@ async fn a_payout_that_is_still_in_flight_cannot_be_resolved() {
         world.post(&path, json!({"outcome": "failed", "reason": "r", "evidence": "e"})).await.refusal(),
         (409, "INVALID_STATE")
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_second_provider_payout_joins_an_open_review_and_lapses_its_proposal() {
+    let desk = Desk::new("").await;
+    desk.resolve(&desk.first, "succeeded").await.ok();
+    let mut event = stripe_event(&desk.world, "evt_1", "paid");
+    event["data"]["object"]["id"] = "po_second".into();
+    desk.world.deliver("stripe", &event).await;
+    assert_eq!(desk.world.payout(&desk.id).await["review"]["also"][0][0], "DUPLICATE_AT_PROVIDER");
+    assert_eq!(desk.approve(&desk.second).await.status, 409);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_payout_ruled_failed_is_watched_for_as_long_as_the_provider_has_it_open() {
+    let world = World::with("[payouts]\nsecond_approval = false").await;
+    let id = pending(&world).await;
+    world.after(DAY * 8).await;
+    world
+        .post(&format!("/v1/payouts/{id}/resolve"), json!({"outcome": "failed", "reason": "r", "evidence": "e"}))
+        .await
+        .ok();
+    world.repeat(2, DAY * 30).await;
+    set_status(&world, "paid");
+    world.after(DAY).await;
+    assert_eq!(world.payout(&id).await["review"]["reason"], "PAID_AFTER_RELEASE");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_debt_limits_new_payouts_even_before_it_is_repaid() {
+    let desk = Desk::new("").await;
+    desk.rule("failed").await;
+    desk.world.request(&terms("stripe", "spends it all", "100")).await.ok();
+    desk.rule("succeeded").await;
+    desk.world.gate.set(|call| if call.mentions("repayment") { Fault::FailBefore } else { Fault::None }.into());
+    desk.world.deposit("50", "USD").await;
+    assert_eq!(desk.world.get("/v1/accounts/seller").await["balances"][0]["owed"], "40.00");
+    assert_eq!(desk.world.request(&terms("stripe", "too much", "10.01")).await.refusal(), (422, "INSUFFICIENT_FUNDS"));
+    desk.world.request(&terms("stripe", "what is left", "10")).await.ok();
 }

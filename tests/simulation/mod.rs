@@ -8,6 +8,7 @@ mod faults;
 mod jobs;
 mod ordering;
 mod payouts;
+mod reports;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -196,9 +197,11 @@ fn simulate(seed: u64) -> Report {
             Box::new(ordering::Ordering::new(&sim)),
             Box::new(payouts::Payouts::new(&sim).await),
         ];
-        // Deliveries multiply the calls, so only some seeds have them.
-        if seed.is_multiple_of(3) {
-            workloads.push(Box::new(jobs::Jobs::new(&sim).await));
+        // These multiply the calls, so each has a share of the seeds.
+        match seed % 4 {
+            0 => workloads.push(Box::new(jobs::Jobs::new(&sim).await)),
+            1 => workloads.push(Box::<reports::Reports>::default()),
+            _ => {}
         }
         let verdict = sim.run(&mut workloads).await;
         Report { verdict, trace: sim.world.log.text(), counts: sim.chaos.counts() }
@@ -243,7 +246,7 @@ fn the_promises_hold_under_faults() {
 
 #[test]
 fn a_seed_replays_exactly() {
-    let [first, again, other] = [6, 6, 9].map(|seed| simulate(seed).trace);
+    let [first, again, other] = [4, 4, 8].map(|seed| simulate(seed).trace);
     let differing = first.lines().zip(again.lines()).find(|(a, b)| a != b);
     assert!(first == again, "{differing:#?}");
     assert!(first != other);

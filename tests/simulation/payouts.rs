@@ -64,7 +64,7 @@ impl Payouts {
         ];
         let told = sim.chaos.draw(|rng| Told {
             creates: Some(rng.choose_multiple(creates, 2)),
-            reads: Some(rng.choose_multiple(reads, 1).into_iter().filter(|_| rng.bool()).collect()),
+            reads: Some(vec![rng.choice(reads).unwrap(); rng.choice([0, 0, 1, 3]).unwrap()]),
             outcome: rng.choice([Outcome::Paid, Outcome::Paid, Outcome::Failed, Outcome::Returned]),
             step_ms: rng.choice([0, 2000, 90_000, 2 * 86_400_000]),
             fee: rng.choice([0, 118]),

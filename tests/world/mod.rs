@@ -25,6 +25,7 @@ use settlehook::local::table::{self, Table};
 use settlehook::sandbox::{self, Sandbox};
 use shared::background::poller;
 use shared::keys::{self, NewKey, Role};
+use shared::metrics::Monitoring;
 use shared::platform::aws::Aws;
 use shared::platform::host::{Clock, Host};
 use shared::platform::queue::Queue;
@@ -54,7 +55,7 @@ window_s = 30
 [sources.razorpay]
 provider = "razorpay"
 secrets = ["ssm:secret"]
-payouts = { api_key = "ssm:razorpay-key", api_base = "https://razorpay.test", account_number = "7878" }
+payouts = { api_key = "ssm:razorpay-key", api_base = "https://razorpay.test", account_number = "7878", nightly = false }
 
 [sources.stripe]
 provider = "stripe"
@@ -63,6 +64,7 @@ secrets = ["ssm:secret"]
 [sources.stripe.payouts]
 api_key = "ssm:stripe-key"
 api_base = "https://stripe.test"
+nightly = false
 "#;
 
 pub struct World {
@@ -142,6 +144,7 @@ impl World {
             entropy: self.entropy.clone(),
             log: self.log.clone(),
             http: Gated::new(&self.gate, &self.network),
+            monitoring: Some(Arc::new(Monitoring { deployment: "test".into(), is_full: true })),
         };
         let store = store_on(Gated::new(&self.gate, &self.table), &host);
         let secrets = Arc::new(Secrets::new(self.secrets.clone(), host.clone()));

@@ -1,5 +1,4 @@
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -53,7 +52,7 @@ pub enum Action {
         #[arg(value_parser = id)]
         id: String,
     },
-    /// Print a finished export
+    /// Print the CSV of a finished export or reconciliation
     Output {
         #[arg(value_parser = id)]
         id: String,
@@ -81,12 +80,7 @@ impl Action {
                 .show(&remote.call(Method::DELETE, &format!("/v1/jobs/{id}"), &Value::Null, None, None).await?, show),
             Self::Output { id } => {
                 let job = remote.get(&format!("/v1/jobs/{id}"), Value::Null).await?;
-                for part in 0..items(&job["result"]["parts"]).len().max(1) {
-                    screen::write(
-                        &remote.bytes(Method::GET, &format!("/v1/jobs/{id}/output"), &json!({"part": part})).await?,
-                    );
-                }
-                Ok(ExitCode::SUCCESS)
+                remote.print_parts(&format!("/v1/jobs/{id}/output"), items(&job["result"]["parts"]).len().max(1)).await
             }
             Self::Secrets => {
                 remote.show_list("/v1/jobs/secrets", json!({}), usize::MAX, "kind secret", "derived secrets").await

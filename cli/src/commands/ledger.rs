@@ -119,8 +119,9 @@ impl Action {
             }
             Self::Balance { account: Some(account), .. } => {
                 let account = remote.get(&format!("/v1/accounts/{account}"), Value::Null).await?;
-                remote
-                    .show(&account, |account| screen::table(items(&account["balances"]), "currency available reserved"))
+                remote.show(&account, |account| {
+                    screen::table(items(&account["balances"]), "currency available reserved owed")
+                })
             }
             Self::Balance { account: None, limit } => {
                 remote
@@ -128,7 +129,7 @@ impl Action {
                         "/v1/accounts",
                         json!({}),
                         limit,
-                        "client account currency available reserved",
+                        "client account currency available reserved owed",
                         "accounts",
                     )
                     .await

@@ -11,6 +11,7 @@ mod jobs;
 mod keys;
 mod ledger;
 mod payouts;
+mod reconcile;
 mod remote;
 mod report;
 mod send;
@@ -65,6 +66,12 @@ enum Command {
     Jobs(On<jobs::Action>),
     /// Your services' URLs, and the webhooks sent to them
     Endpoints(On<endpoints::Action>),
+    /// Compare report files, or a day fetched from the provider, with the payouts
+    Reconcile(reconcile::Reconcile),
+    /// What reports and payouts disagree about
+    Breaks(On<reconcile::Breaks>),
+    /// Reconciled reports, kept as evidence
+    Reports(On<reconcile::Reports>),
     /// API keys
     Keys(On<keys::Action>),
     /// Read the local stack's output queue, as JSON Lines
@@ -107,6 +114,9 @@ impl Command {
             Self::DeadLetters(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Jobs(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Endpoints(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::Reconcile(reconcile) => reconcile.run().await,
+            Self::Breaks(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::Reports(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Keys(on) => on.action.run(on.remote).await,
             Self::Output(output) => output.run().await,
             Self::Sandbox(sandbox) => sandbox.run().await,

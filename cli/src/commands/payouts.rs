@@ -107,7 +107,7 @@ pub enum Action {
     Resolve {
         #[command(flatten)]
         decide: Decide,
-        #[arg(long, value_parser = ["succeeded", "failed"])]
+        #[arg(long, value_parser = ["succeeded", "failed", "send"])]
         outcome: String,
         /// What shows it, such as a statement line or a support ticket
         #[arg(long)]
@@ -216,7 +216,7 @@ impl Action {
                 let done = remote.gather(Method::POST, "/v1/payouts/recover", request).await?;
                 remote.show(&done, |done| {
                     say(format!("{} payouts adopted and debited.", items(&done["adopted"]).len()));
-                    screen::fields(done, "adopted known not_ours unreadable");
+                    screen::fields(done, "adopted known not_ours held_back unreadable");
                 })?;
                 verdict(items(&done["unreadable"]).is_empty())
             }
@@ -262,7 +262,7 @@ async fn decide(remote: &Remote, id: &str, action: &str, mut ruling: Value, body
 
 pub fn show(payout: &Value) {
     let fields = "id reference state funds amount currency fee account source beneficiary destination provider_payout_id provider_status \
-        failure_reason review=review/reason because=review/detail proposed=proposal/outcome proposed_by=proposal/by/name \
+        failure_reason review=review/reason because=review/detail also=review/also proposed=proposal/outcome proposed_by=proposal/by/name \
         proposed_for=proposal/reason evidence=proposal/evidence waiting_for next_check_at";
     screen::fields(payout, fields);
     let legs = super::ledger::legs(items(&payout["entries"]));

@@ -100,6 +100,13 @@ impl Remote {
         self.show_rows(rows, columns, what)
     }
 
+    pub async fn print_parts(&self, path: &str, parts: usize) -> Exit {
+        for part in 0..parts {
+            screen::write(&self.bytes(http::Method::GET, path, &serde_json::json!({"part": part})).await?);
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
     /// Posts to a route that works a page at a time, and adds up its counts and lists.
     pub async fn gather(&self, method: http::Method, path: &str, params: Value) -> anyhow::Result<Value> {
         let mut total = serde_json::Map::new();

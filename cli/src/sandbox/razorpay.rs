@@ -75,12 +75,14 @@ impl Dialect for Razorpay {
                 .get(id)
                 .map_or_else(|| self.failure(Failure::NotFound), |payout| ok(self.render(payout, false)));
         }
-        let query = query(request);
+        let (query, is_statement) = (query(request), request.uri().path() == "/v1/transactions");
         let number = |name: &str| query.get(name).and_then(|text| text.parse::<usize>().ok());
         let wanted = |payout: &&Booked| {
             payout.account.as_ref() == query.get("account_number")
                 && query.get("reference_id").is_none_or(|id| payout.reference.as_ref() == Some(id))
-                && payout.created.as_second() >= number("from").unwrap_or(0) as i64
+                && (number("from").unwrap_or(0)..=number("to").unwrap_or(usize::MAX))
+                    .contains(&(payout.created.as_second() as usize))
+                && !(is_statement && payout.phase == Phase::Failed)
         };
         let page = books
             .payouts
@@ -89,7 +91,11 @@ impl Dialect for Razorpay {
             .filter(wanted)
             .skip(number("skip").unwrap_or(0))
             .take(number("count").unwrap_or(10).min(100));
-        let items: Vec<_> = page.map(|payout| self.render(payout, false)).collect();
+        let items: Vec<_> = page.map(|payout| {
+            let (source, debit) = (self.render(payout, false), payout.amount + payout.fee);
+            let transaction = json!({"entity": "transaction", "currency": "INR", "credit": 0, "debit": debit, "created_at": source["created_at"], "source": source});
+            if is_statement { transaction } else { source }
+        }).collect();
         ok(json!({"entity": "collection", "count": items.len(), "items": items}))
     }
 

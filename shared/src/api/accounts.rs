@@ -19,7 +19,9 @@ pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answe
 
 pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer {
     let balances = accounts::balances(&stack.store, &caller.client, &id).await?.into_iter().map(|balance| {
-        json!({"currency": balance.account.currency, "available": balance.sums.available, "reserved": balance.sums.reserved})
+        let mut shown = json!(balance.sums);
+        shown["currency"] = json!(balance.account.currency);
+        shown
     });
     ok(json!({"id": id, "client": caller.client, "balances": balances.collect::<Vec<_>>()}))
 }

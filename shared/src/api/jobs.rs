@@ -109,7 +109,7 @@ pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer {
 #[derive(Deserialize)]
 pub struct Part {
     #[serde(default)]
-    part: usize,
+    pub part: usize,
 }
 
 pub async fn output(State(stack): App, caller: Caller, Id(id): Id, Params(Part { part }): Params<Part>) -> Answer {

@@ -10,6 +10,7 @@ mod jobs;
 mod keys;
 mod ledger;
 mod payouts;
+mod reports;
 mod sources;
 
 use std::sync::Arc;
@@ -87,6 +88,13 @@ pub fn router(stack: Arc<Stack>) -> Router {
         ("/v1/jobs/{id}", Read, get(jobs::show)),
         ("/v1/jobs/{id}", Pay, delete(jobs::cancel)),
         ("/v1/jobs/{id}/output", Read, get(jobs::output)),
+        ("/v1/reports", Read, get(reports::list)),
+        ("/v1/reports/{id}", Read, get(reports::show)),
+        ("/v1/reports/{id}/file", Read, get(reports::file)),
+        ("/v1/reports/{id}/results", Read, get(reports::results)),
+        ("/v1/breaks", Read, get(reports::list_breaks)),
+        ("/v1/breaks/{id}", Read, get(reports::show_break)),
+        ("/v1/breaks/{id}/close", Operate, post(reports::close_break)),
     ];
     let open = Router::new()
         .route("/healthz", get(async || Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))));

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::Stack;
 use crate::dead_letters::{self, Failed};
 use crate::error::{Code, Error, OrTransient, Result};
+use crate::metrics::Metric;
 use crate::platform::queue::{MAX_DELAY, Queue, Received};
 use crate::store::check_format;
 use crate::text::parse_json;
@@ -38,6 +39,7 @@ pub async fn run(
             }
             Err(error) => {
                 stack.host.warn(&record.id, &error);
+                stack.host.measure(Metric::Retries, 1);
                 stack.host.jitter(Duration::from_secs(1 << record.receives.min(10)).min(MAX_DELAY))
             }
         };

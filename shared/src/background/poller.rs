@@ -7,9 +7,10 @@ use futures_util::{FutureExt, StreamExt, stream};
 use serde::Serialize;
 
 use super::pointer::{Pointer, queue_of};
+use crate::metrics::Metric;
 use crate::platform::queue::Queue;
 use crate::store::due::{Due, Kind, Lane};
-use crate::{Result, Stack, dead_letters, ledger, payouts};
+use crate::{Result, Stack, dead_letters, ledger, payouts, reports};
 
 const POINTERS_PER_S: usize = 50;
 const MIN_POINTERS: usize = 500;
@@ -29,9 +30,16 @@ pub async fn run(stack: &Stack, period: Duration) -> Result<Pass> {
         dead_letters::collect(stack).boxed(),
         ledger::totals::roll_up(stack).boxed()
     );
-    let verified = ledger::schedule::verify_some(stack).boxed().await;
+    let (measured, verified, nightly) = tokio::join!(
+        super::gauges::measure(stack).boxed(),
+        ledger::schedule::verify_some(stack).boxed(),
+        reports::nightly::start_due(stack).boxed()
+    );
     let pass = Pass { pointers: pointers?, dead_letters: dead_letters?, entries_rolled_up: rolled_up? };
-    verified.map(|()| pass)
+    measured.and(verified).and(nightly)?;
+    // The heartbeat: only a pass that did everything counts.
+    stack.host.measure(Metric::PollerPasses, 1);
+    Ok(pass)
 }
 
 async fn sweep(stack: &Stack, period: Duration) -> Result<usize> {

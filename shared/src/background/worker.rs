@@ -8,6 +8,7 @@ use super::batch::{self, Again, Handler};
 use super::pointer::Pointer;
 use crate::events::ordering;
 use crate::platform::queue::{Queue, Received};
+use crate::reports::breaks;
 use crate::store::due::Kind;
 use crate::{Code, Result, Stack, jobs, output, payouts};
 
@@ -25,6 +26,7 @@ impl Handler for Worker<'_> {
         match lane.kind {
             Kind::Payout => payouts::check::run(self.0, &key).await.map(|()| None),
             Kind::Outbox => output::publish_overdue(self.0, &key).await.map(|()| None),
+            Kind::Break => breaks::recheck(self.0, &key).await.map(|()| None),
             Kind::Job => jobs::run::run(self.0, &key).await,
             Kind::Delivery => Err(Code::MalformedMessage.because("a delivery belongs on the deliveries queue")),
             Kind::Order => ordering::advance_due(self.0, &key).await.map(|()| None),

@@ -55,6 +55,11 @@ pub async fn redrive(stack: &Stack, client: Option<&str>, actor: &Actor, request
         Some(id) => vec![get_open(stack, client, id).await?],
         None => find(stack, client, &request, limit).await?,
     };
+    if request.reason == Some(Code::Conflict) || found.iter().any(|(letter, _)| letter.reason == Code::Conflict) {
+        return Err(Code::InvalidState.because("a CONFLICT needs a ruling: apply it as a new event, or discard it"));
+    }
+    // One at a time keeps a FIFO queue's letters in order.
+    let at_once = if found.iter().any(|(letter, _)| letter.queue == Queue::Ordered) { 1 } else { 10 };
     if request.dry_run {
         return Ok(Redriven {
             redriven: 0,
@@ -67,9 +72,7 @@ pub async fn redrive(stack: &Stack, client: Option<&str>, actor: &Actor, request
         send(stack, &letter, message, Duration::from_secs((turn / rate) as u64).min(MAX_DELAY)).await?;
         close(stack, letter, &item, State::Redriven, "redriven", actor).await.map(|(letter, _)| letter)
     });
-    // One at a time keeps a FIFO queue's letters in order.
     let sends: Vec<_> = sends.collect();
-    let at_once = if request.queue == Some(Queue::Ordered) { 1 } else { 10 };
     let data: Vec<_> = stream::iter(sends).buffered(at_once).try_collect().await?;
     Ok(Redriven { redriven: data.len(), dry_run: false, data })
 }
@@ -83,7 +86,8 @@ async fn find(stack: &Stack, client: Option<&str>, request: &Redrive, limit: usi
         let page = stack.store.list(&listing, &PageRequest::full(cursor)).await?;
         for item in page.data {
             let letter: Letter = item.doc()?;
-            if filter.passes(&letter) && found.len() < limit {
+            // Once the first event's claim is gone, a conflicting one would pass as new.
+            if filter.passes(&letter) && letter.reason != Code::Conflict && found.len() < limit {
                 found.push((letter, item));
             }
         }

@@ -5,12 +5,12 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::{About, Happening, Letter, State, key};
+use crate::Stack;
 use crate::error::{Code, Error, Result};
 use crate::events::decision::{AuditLine, Decision};
 use crate::platform::queue::{Queue, Received};
 use crate::store::{Condition, Contention, Write};
 use crate::text::{derived_id, excerpt, label};
-use crate::{Stack, metrics};
 
 const COLLECT_FOR: SignedDuration = SignedDuration::from_secs(20);
 
@@ -99,7 +99,7 @@ pub async fn keep(stack: &Stack, failed: Failed<'_>, cause: &Error) -> Result<()
     };
     // The detail can quote the body, so it stays in the letter.
     line.write(&stack.host);
-    metrics::count(stack, metrics::DEAD_LETTERS, 1);
+
     Ok(())
 }
 

@@ -86,7 +86,8 @@ pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<(Deliv
 
 impl Delivery {
     pub(super) fn lane(&self) -> Lane {
-        Lane::new(Kind::Delivery, &self.endpoint)
+        // Sixteen lanes in all, since the sweep reads each lane on its own.
+        Lane::new(Kind::Delivery, self.endpoint.get(self.endpoint.len() - 1..).unwrap_or_default())
     }
 
     /// Moves the delivery to its next version. The item still needs its body.

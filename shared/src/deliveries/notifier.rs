@@ -13,14 +13,15 @@ use super::delivery::{self, Attempt, Delivery, PING, State};
 use super::endpoints::{self, Disabled, Endpoint};
 use super::fan_out::Message;
 use super::signing::signed_post;
+use crate::Stack;
 use crate::background::batch::{self, Again, Handler};
 use crate::error::{Code, OrTransient, Result};
+use crate::metrics::Metric;
 use crate::output::{ENDPOINT_DISABLED, Outbound, Staged};
 use crate::platform::http::retry_after;
 use crate::platform::queue::{Queue, Received};
 use crate::store::{Item, Outcome, Write};
 use crate::text::{derived_id, excerpt, parse_json};
-use crate::{Stack, metrics};
 
 const RECORD_LIMIT: Duration = Duration::from_secs(50);
 /// What a lease allows beyond the call's own timeout.
@@ -142,7 +143,9 @@ impl Notifier<'_> {
         let (now, succeeded) = (stack.host.now(), attempt.succeeded());
         let line = json!({"delivery_id": delivery.id, "endpoint": endpoint.id, "status": attempt.status, "duration_ms": attempt.duration_ms});
         stack.host.log("delivery", line);
-        metrics::record(stack, &[(metrics::DELIVERY_ATTEMPTS, 1), (metrics::DELIVERY_FAILURES, (!succeeded).into())]);
+        stack.host.measure(Metric::DeliveryAttempts, 1);
+        // A 4xx is the endpoint's own word, and says nothing of our side.
+stack.host.measure(Metric::DeliveryFailures, attempt.status.is_none_or(|status| status >= 500).into());
         let disabling = self.reason_to_disable(&delivery, &attempt).await?;
         delivery.record(attempt, wait.map(|wait| now + wait));
         if let Some(reason) = disabling.filter(|_| endpoint.disabled.is_none()) {

@@ -9,6 +9,7 @@ use super::shadow::Projection;
 use super::{Event, delivery_stats};
 use crate::Stack;
 use crate::error::{Code, Result};
+use crate::metrics::Metric;
 use crate::payouts::commit::Prepared;
 use crate::payouts::webhook;
 use crate::settings::Source;
@@ -105,6 +106,10 @@ impl Delivery<'_> {
     async fn hand_off(&self, event: &Event, effects: Effects, redelivery: bool) -> Result<()> {
         let stack = self.stack;
         AuditLine { redelivery, ..AuditLine::about(event, event.match_decision) }.write(&stack.host);
+        stack.host.measure(
+            Metric::SecondsToEffect,
+            stack.host.now().duration_since(event.received_at).as_secs().unsigned_abs(),
+        );
         if let Some(prepared) = effects.payout {
             prepared.announce_and_wake(stack).await;
         }

@@ -4,11 +4,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Event;
-use crate::Error;
+use crate::metrics::Metric;
 use crate::platform::host::Host;
 use crate::store::{Item, Key};
 use crate::text::{label, sortable};
 use crate::webhooks::envelope::Origin;
+use crate::{Code, Error};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -77,7 +78,23 @@ impl<'a> AuditLine<'a> {
     }
 
     pub fn write(self, host: &Host) {
+        self.measure(host);
         host.log("decision", self);
+    }
+
+    fn measure(&self, host: &Host) {
+        let count = |metric| host.measure_by(metric, 1, self.source.map(|source| ("Source", source)));
+        match self.match_decision {
+            _ if host.monitoring.is_none() || self.redelivery => {}
+            Decision::Rejected => {
+                host.measure(Metric::SignatureFailures, (self.reason == Some(label(&Code::BadSignature))).into())
+            }
+            Decision::Conflict => host.measure(Metric::Conflicts, 1),
+            Decision::DeadLettered => host.measure(Metric::DeadLetters, 1),
+            Decision::Duplicate => [Metric::Deliveries, Metric::Duplicates].into_iter().for_each(count),
+            Decision::New | Decision::Held | Decision::Late => count(Metric::Deliveries),
+            Decision::Released | Decision::OutOfOrderFlushed => {}
+        }
     }
 }
 

@@ -120,7 +120,8 @@ impl Event {
             .listed(Index::All, list, self.received_at, &self.source_hash)
             .with_body(blobs, body.clone(), self.expires_at.map(|_| source.retention()))
             .await?;
-        Ok(Write::Put(item, Condition::Lapsed(CLAIMED_UNTIL, now)))
+        // By when it was received, so that a long wait in a queue or as a dead letter cannot make a duplicate new.
+        Ok(Write::Put(item, Condition::Lapsed(CLAIMED_UNTIL, self.received_at)))
     }
 
     /// Whether the claim in `item` will outlast a slow trip through the queue.

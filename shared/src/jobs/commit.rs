@@ -5,13 +5,14 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Job, Status, query};
+use crate::Stack;
 use crate::error::{Code, Result};
+use crate::metrics::Metric;
 use crate::output::{Outbound, PUBLISH_GRACE, Staged};
 use crate::platform::blobs::{DAY, IN_TRANSIT};
 use crate::store::due::{Kind, Lane};
 use crate::store::{Condition, Contention, Index, Item, Write};
 use crate::text::{self, derived_id, label};
-use crate::{Stack, metrics};
 
 /// How long a job is kept after it has ended.
 pub(super) const LIFE: Duration = Duration::from_secs(7 * DAY.as_secs());
@@ -78,12 +79,9 @@ impl Change {
         tokio::join!(staged.publish(stack), clean_up(stack, &job, was_done));
         if let Some(at) = job.finished_at {
             stack.host.log("job", serde_json::json!({"job_id": job.id, "kind": job.kind, "status": job.status}));
-            let (failed, took_s) =
-                (job.status == Status::Failed, at.duration_since(job.created_at).as_secs().unsigned_abs());
-            metrics::record(
-                stack,
-                &[(metrics::JOBS_ENDED, 1), (metrics::JOBS_FAILED, failed.into()), (metrics::JOB_SECONDS, took_s)],
-            );
+            stack.host.measure(Metric::JobsEnded, 1);
+            stack.host.measure(Metric::JobsFailed, (job.status == Status::Failed).into());
+            stack.host.measure(Metric::JobSeconds, at.duration_since(job.created_at).as_secs().unsigned_abs());
         }
         Ok(Some(job))
     }

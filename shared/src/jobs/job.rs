@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::Error;
 use crate::keys::Actor;
-use crate::store::Key;
+use crate::store::{Item, Key, Store};
 use crate::text::label;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,6 +82,16 @@ impl Job {
     /// Where one file's result waits until the job ends.
     pub(super) fn result_key(&self, position: usize) -> Key {
         Key::new(Self::key_of(&self.id).pk, format!("result#{position:03}"))
+    }
+
+    /// The results of the files that are done.
+    pub async fn earlier_results(&self, store: &Store) -> crate::Result<Vec<Value>> {
+        store
+            .get_many(&(0..self.done).map(|position| self.result_key(position)).collect::<Vec<_>>())
+            .await?
+            .iter()
+            .map(Item::doc)
+            .collect()
     }
 
     pub fn file(&self) -> Option<&File> {

@@ -134,9 +134,8 @@ impl Runner<'_> {
             change.job.error = error;
             change.end(stack, Status::Failed, None);
         } else {
-            let earlier =
-                stack.store.get_many(&(0..position).map(|each| job.result_key(each)).collect::<Vec<_>>()).await?;
-            let results = earlier.iter().map(Item::doc).chain([Ok(result)]).collect::<Result<_>>()?;
+            let mut results = job.earlier_results(&stack.store).await?;
+            results.push(result);
             let result = self.kind.result(job, results);
             change.end(stack, Status::Completed, Some(result));
         }

@@ -46,9 +46,13 @@ struct KeyClaim {
 /// Answers with the new job, or with the one that has its key unless that one failed or was cancelled.
 pub async fn submit(stack: &Stack, client: &str, by: Option<&Actor>, mut submission: Submission) -> Result<Value> {
     let params = check(stack, client, &mut submission).await?;
+    let content = kinds::named(stack, &submission.kind)?.keys_by_content().then(|| {
+        let files: Vec<_> = submission.files.iter().map(|(_, bytes)| text::sha256(bytes)).collect();
+        text::json(&(&params, files, &submission.uploads))
+    });
     let (mut contention, mut attached) = (Contention::new(&stack.host), None);
     loop {
-        let claim = match claim_key(stack, client, &submission).await? {
+        let claim = match claim_key(stack, client, &submission, content.as_deref().unwrap_or_default()).await? {
             Ok(claim) => claim,
             Err(holder) => return Ok(holder),
         };
@@ -113,9 +117,14 @@ async fn check(stack: &Stack, client: &str, submission: &mut Submission) -> Resu
 }
 
 /// What must be written to hold the submission's key, or the job that holds it already.
-async fn claim_key(stack: &Stack, client: &str, submission: &Submission) -> Result<Result<Option<KeyClaim>, Value>> {
+async fn claim_key(
+    stack: &Stack,
+    client: &str,
+    submission: &Submission,
+    content: &str,
+) -> Result<Result<Option<KeyClaim>, Value>> {
     let Some(name) = &submission.key else { return Ok(Ok(None)) };
-    let key = Key::new(format!("job_key#{}", digest(&[client, &submission.kind, name])), "job");
+    let key = Key::new(format!("job_key#{}", digest(&[client, &submission.kind, name, content])), "job");
     let Some(item) = stack.store.get(&key).await? else { return Ok(Ok(Some(KeyClaim { key, version: 0 }))) };
     match query::find(stack, None, &item.doc::<String>()?).await? {
         Some((job, stored)) if !matches!(job.status, Status::Failed | Status::Cancelled) => {

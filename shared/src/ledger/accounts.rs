@@ -15,6 +15,9 @@ const READ_CHUNK: usize = 1000;
 pub struct Sums {
     pub available: Decimal,
     pub reserved: Decimal,
+    /// What has left that the balance could not cover. It is repaid from whatever comes in next.
+    #[serde(skip_serializing_if = "Decimal::is_zero", default)]
+    pub owed: Decimal,
     #[serde(skip_serializing_if = "is_zero", default)]
     pub entries: u64,
 }
@@ -26,19 +29,31 @@ fn is_zero(count: &u64) -> bool {
 impl Sums {
     pub(super) fn of(balance: &Item) -> Result<Self> {
         let entries = balance.number("entries")?.try_into().unwrap_or_default();
-        Ok(Self { available: balance.number("available")?, reserved: balance.number("reserved")?, entries })
+        Ok(Self {
+            available: balance.number("available")?,
+            reserved: balance.number("reserved")?,
+            owed: balance.number("owed")?,
+            entries,
+        })
     }
 
+    /// It saturates, since the sums so far may come from a caller's cursor.
     pub(super) fn plus(self, entry: &Entry) -> Self {
         Self {
-            available: self.available + entry.movement.change(Book::Available),
-            reserved: self.reserved + entry.movement.change(Book::Reserved),
-            entries: self.entries + 1,
+            available: self.available.saturating_add(entry.movement.change(Book::Available)),
+            reserved: self.reserved.saturating_add(entry.movement.change(Book::Reserved)),
+            owed: self.owed.saturating_sub(entry.movement.change(Book::Receivable)),
+            entries: self.entries.saturating_add(1),
         }
     }
 
     fn shown(self, currency: Currency) -> Self {
-        Self { available: at_scale(self.available, currency), reserved: at_scale(self.reserved, currency), entries: 0 }
+        Self {
+            available: at_scale(self.available, currency),
+            reserved: at_scale(self.reserved, currency),
+            owed: at_scale(self.owed, currency),
+            entries: 0,
+        }
     }
 }
 
@@ -65,15 +80,21 @@ pub async fn balances(store: &Store, client: &str, account: &str) -> Result<Vec<
     items.iter().map(Balance::read).collect()
 }
 
+pub(super) async fn sums(store: &Store, account: &Account) -> Result<Sums> {
+    store.get(&account.balance_key()).await?.as_ref().map_or(Ok(Sums::default()), Sums::of)
+}
+
 pub async fn available(store: &Store, account: &Account) -> Result<Decimal> {
-    let sums = store.get(&account.balance_key()).await?.as_ref().map(Sums::of).transpose()?;
-    Ok(sums.unwrap_or_default().shown(account.currency).available)
+    Ok(sums(store, account).await?.available)
 }
 
 /// The refusal for a debit that `account` cannot cover.
 pub async fn insufficient(store: &Store, account: &Account, needed: Decimal) -> Result<Error> {
-    let (available, currency) = (available(store, account).await?, account.currency.code());
-    let message = format!("account {} has {available} {currency} available, and this needs {needed}", account.account);
+    let (Sums { available, owed, .. }, currency) =
+        (sums(store, account).await?.shown(account.currency), account.currency.code());
+    let debt = if owed.is_zero() { String::new() } else { format!(" and owes {owed}") };
+    let message =
+        format!("account {} has {available} {currency} available{debt}, and this needs {needed}", account.account);
     Ok(Code::InsufficientFunds.because(message))
 }
 

@@ -47,6 +47,8 @@ pub enum EntryKind {
     FeeRefund,
     PaidAfterRelease,
     Correction,
+    /// Pays a debt in `receivable` from what is available.
+    Repayment,
 }
 
 /// What an entry does. It is built from transfers, so it always balances.
@@ -211,14 +213,21 @@ pub fn post(account: &Account, entries: &[Entry]) -> Vec<Write> {
         return Vec::new();
     }
     let change = |book| entries.iter().map(|entry| entry.movement.change(book)).sum::<Decimal>();
-    let available = change(Book::Available);
-    let covered =
-        if available < Decimal::ZERO { Condition::AtLeast("available", -available) } else { Condition::Always };
+    let (available, owed) = (change(Book::Available), -change(Book::Receivable));
+    // A new payout may spend only what is left once debts are counted, whether or not they have been repaid yet.
+    let is_new_payout = owed.is_zero() && entries.iter().any(|entry| entry.movement.kind == EntryKind::Reserve);
+    let guarded = if is_new_payout { "spendable" } else { "available" };
+    let covered = if available < Decimal::ZERO { Condition::AtLeast(guarded, -available) } else { Condition::Always };
     let balance = Item::new(&account.balance_key(), account)
         .listed(Index::All, "accounts".into(), Timestamp::UNIX_EPOCH, &account.name())
         .listed(Index::Client, format!("accounts#{}", account.client), Timestamp::UNIX_EPOCH, &account.name());
-    let amounts =
-        vec![("available", available), ("reserved", change(Book::Reserved)), ("entries", entries.len().into())];
+    let amounts = vec![
+        ("available", available),
+        ("reserved", change(Book::Reserved)),
+        ("owed", owed),
+        ("spendable", available - owed),
+        ("entries", entries.len().into()),
+    ];
     let mut writes = vec![Write::Add(balance, amounts, covered)];
     for entry in entries {
         let item = Item::new(&account.entry_key(&entry.id), entry).listed(

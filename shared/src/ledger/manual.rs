@@ -1,4 +1,4 @@
-//! Entries that an operator posts: deposits and their corrections.
+//! Entries that no payout makes: deposits, their corrections, and repayments of debt.
 
 use serde_json::{Value, json};
 
@@ -7,7 +7,7 @@ use crate::Stack;
 use crate::error::{Code, Error, Result};
 use crate::idempotency::Idempotent;
 use crate::keys::Actor;
-use crate::money::Money;
+use crate::money::{Decimal, Money};
 use crate::store::{Condition, Item, Key, Outcome, Write};
 
 pub async fn deposit(
@@ -27,7 +27,10 @@ pub async fn deposit(
     let mut writes = post(account, &[entry]);
     writes.push(call.record(&result));
     match stack.store.write(&writes).await? {
-        Outcome::Written => Ok(result),
+        Outcome::Written => {
+            repay_if_possible(stack, account).await;
+            Ok(result)
+        }
         Outcome::Blocked(_) => {
             call.first_result(&stack.store).await?.ok_or_else(|| Error::transient("depositing", "try again"))
         }
@@ -73,5 +76,28 @@ pub async fn correct(
             Err(accounts::insufficient(&stack.store, account, wrong.movement.change(Book::Available)).await?)
         }
         None => Err(Code::InvalidState.because(format!("entry {entry_id} has already been corrected"))),
+    }
+}
+
+/// Repays as much of the account's debt as it can.
+pub async fn repay(stack: &Stack, account: &Account) -> Result<()> {
+    let sums = accounts::sums(&stack.store, account).await?;
+    let amount = sums.owed.min(sums.available);
+    if amount <= Decimal::ZERO {
+        return Ok(());
+    }
+    let movement = Movement::new(EntryKind::Repayment, &[(Book::Available, Book::Receivable, amount)]);
+    let mut writes = post(account, &[Entry::new(account, movement, stack.host.now(), &stack.host.random_id(), 0)]);
+    if let Write::Add(_, _, condition) = &mut writes[BALANCE] {
+        // If the balance has changed since it was read, the next credit repays instead.
+        *condition = Condition::AbsentOrAtMost("entries", sums.entries.into());
+    }
+    stack.store.write(&writes).await.map(drop)
+}
+
+/// Follows a credit. Safety does not rest on it: a debt limits new payouts until it is repaid.
+pub async fn repay_if_possible(stack: &Stack, account: &Account) {
+    if let Err(error) = repay(stack, account).await {
+        stack.host.warn(&account.account, &error);
     }
 }

@@ -4,8 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::verify::{self, Findings, Position};
+use crate::metrics::Metric;
 use crate::store::{Condition, Item, Key, Write};
-use crate::{Result, Stack, metrics};
+use crate::{Result, Stack};
 
 const EVERY: SignedDuration = SignedDuration::from_hours(24);
 /// Sooner after a problem, so that the alarm clears once it is mended.
@@ -44,8 +45,6 @@ pub async fn verify_some(stack: &Stack) -> Result<()> {
             .map(drop)?;
     }
     let problems = schedule.problems_so_far.max(schedule.problems_last_pass);
-    if problems > 0 {
-        metrics::count(stack, metrics::LEDGER_PROBLEMS, problems);
-    }
+    stack.host.measure(Metric::LedgerProblems, problems as u64);
     Ok(())
 }

@@ -134,9 +134,7 @@ async fn roll_up_once(store: &Store) -> Result<(usize, bool)> {
     if taken.is_empty() {
         return Ok((0, false));
     }
-    let stored = store.get_many(&Vec::from_iter(periods)).await?;
-    let mut totals =
-        stored.iter().map(|item| Ok((item.key(), item.doc()?))).collect::<Result<BTreeMap<Key, Totals>>>()?;
+    let mut totals: BTreeMap<Key, Totals> = store.get_docs(&Vec::from_iter(periods)).await?;
     let head = Item::new(&head_key(), &(version + 1)).versioned(version + 1);
     let mut writes = vec![Write::Put(head, Condition::Version(version))];
     for (item, keys) in &taken {

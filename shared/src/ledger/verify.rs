@@ -114,7 +114,7 @@ async fn check_account(
 
 /// The stored balance and the sum of the entries, at one moment.
 async fn compare_balance(store: &Store, account: &Account, settled: &Progress) -> Result<Option<(Sums, Sums)>> {
-    let stored = async || store.get(&account.balance_key()).await?.as_ref().map_or(Ok(Sums::default()), Sums::of);
+    let stored = || accounts::sums(store, account);
     for _ in 0..MAX_TRIES {
         let (before, mut progress) = (stored().await?, settled.clone());
         while !progress.skip(store, account, None).await? {}

@@ -7,16 +7,17 @@ use serde_json::json;
 use super::observation::{Channel, Finding};
 use super::rules::{self, Change, Context, Input};
 use super::{Funds, Payout, Resolution, State, providers, query};
+use crate::Stack;
 use crate::background::pointer::Pointer;
 use crate::error::Result;
 use crate::keys::Actor;
 use crate::ledger::{self, Entry, Movement};
+use crate::metrics::Metric;
 use crate::output::{Outbound, PUBLISH_GRACE, Staged};
 use crate::settings::Polling;
 use crate::store::due::{Kind, Lane};
 use crate::store::{Condition, Contention, Index, Item, Key, Write};
 use crate::text::{derived_id, label, sha256};
-use crate::{Stack, metrics};
 
 /// One line of a payout's timeline. It is written once and never changed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -157,7 +158,7 @@ fn actor_of(input: &Input) -> Option<&Actor> {
         Input::Open { by, .. } | Input::Cancel { by, .. } => Some(by),
         Input::Resolve { approval: Some((approver, _)), .. } => Some(approver),
         Input::Propose(resolution) | Input::Resolve { resolution, .. } => Some(&resolution.by),
-        Input::Lease { .. } | Input::Defer { .. } | Input::Observe(_) | Input::Duplicated { .. } => None,
+        Input::Lease { .. } | Input::Defer { .. } | Input::Observe(_) | Input::Flag { .. } => None,
     }
 }
 
@@ -184,7 +185,10 @@ fn observed(input: &Input) -> Option<Observed> {
 impl Prepared {
     /// What follows the write. It cannot fail the caller: whatever is left undone is due, and the sweep finds it.
     pub async fn announce(self, stack: &Stack) -> Payout {
-        let Self { payout, announcement, .. } = self;
+        let Self { payout, announcement, movements, .. } = self;
+        if movements.iter().any(|movement| movement.change(ledger::Book::Available) > crate::money::Decimal::ZERO) {
+            ledger::manual::repay_if_possible(stack, &payout.ledger_account()).await;
+        }
         if announcement.events.is_empty() {
             return payout;
         }
@@ -194,7 +198,7 @@ impl Prepared {
             json!({"payout_id": payout.id, "state": payout.state, "funds": payout.funds, "reason": reason}),
         );
         if payout.state == State::Review {
-            metrics::count(stack, metrics::REVIEWS_OPENED, 1);
+            stack.host.measure(Metric::ReviewsOpened, 1);
         }
         announcement.publish(stack).await;
         payout

@@ -52,7 +52,7 @@ impl Inquiry<'_> {
     /// One observation for each payout at the provider that carries our id.
     pub async fn search(&self) -> Vec<Observation> {
         let mut found = Vec::new();
-        let ended = tokio::time::timeout(SEARCH_TIMEOUT, self.read_pages(&mut found)).await;
+        let ended = tokio::time::timeout(SEARCH_TIMEOUT, self.read_periods(&mut found)).await;
         let ended = ended.unwrap_or_else(|_| {
             Observation::new(Channel::Search, Finding::unknown("the search took too long"), Bytes::new())
         });
@@ -77,14 +77,23 @@ impl Inquiry<'_> {
     }
 
     /// Returns what the search comes to if it has found nothing.
-    async fn read_pages(&self, found: &mut Vec<Value>) -> Observation {
+    async fn read_periods(&self, found: &mut Vec<Value>) -> Observation {
+        let mut searches = Vec::from(Search::for_payout(self.adapter, self.payout));
+        searches.dedup_by_key(|search| self.adapter.list_call(self.connection.settings(), search, None));
+        let mut ended = self.read_pages(&searches[0], found).await;
+        for search in &searches[1..] {
+            if !found.is_empty() || ended.finding != Finding::NotFound {
+                break;
+            }
+            ended = if self.has_room().await { self.read_pages(search, found).await } else { out_of_room() };
+        }
+        ended
+    }
+
+    async fn read_pages(&self, search: &Search<'_>, found: &mut Vec<Value>) -> Observation {
         let mut cursor = None;
         loop {
-            let call = self.adapter.list_call(
-                self.connection.settings(),
-                &Search::for_payout(self.adapter, self.payout),
-                cursor.as_deref(),
-            );
+            let call = self.adapter.list_call(self.connection.settings(), search, cursor.as_deref());
             let mut page = None;
             let ended = self.connection.observe(Channel::Search, &call, |reply| {
                 page = self.adapter.read_page(reply, cursor.as_deref());
@@ -104,8 +113,12 @@ impl Inquiry<'_> {
                 return ended;
             }
             if !self.has_room().await {
-                return Observation { finding: Finding::unknown("the search ran into max_calls_per_s"), ..ended };
+                return out_of_room();
             }
         }
     }
+}
+
+fn out_of_room() -> Observation {
+    Observation::new(Channel::Search, Finding::unknown("the search ran into max_calls_per_s"), Bytes::new())
 }

@@ -23,7 +23,7 @@ pub fn calls_per_s(stack: &Stack, source: &str) -> usize {
 }
 
 /// Takes one call's room in the current second. False if there was none for a few seconds.
-pub(super) async fn take_call(stack: &Stack, source: &str) -> Result<bool> {
+pub async fn take_call(stack: &Stack, source: &str) -> Result<bool> {
     for _ in 0..=MAX_WAITS {
         if stack.store.take_turn(source, calls_per_s(stack, source), Duration::from_secs(1)).await? {
             return Ok(true);

@@ -70,7 +70,8 @@ impl Tags {
 /// A payout as the provider describes it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Seen {
-    pub provider_payout_id: String,
+    /// A bank's statement does not give one.
+    pub provider_payout_id: Option<String>,
     pub status: Status,
     pub provider_status: String,
     #[serde(flatten)]
@@ -124,12 +125,14 @@ pub struct Observation {
     pub id: Option<String>,
     /// For the result of our own check: the payout's version when the check began.
     pub check: Option<u64>,
+    /// For a report line: when the report dates it.
+    pub dated: Option<jiff::Timestamp>,
     pub retry_after: Option<Duration>,
     pub raw: Bytes,
 }
 
 impl Observation {
     pub fn new(channel: Channel, finding: Finding, raw: Bytes) -> Self {
-        Self { channel, finding, id: None, check: None, retry_after: None, raw }
+        Self { channel, finding, id: None, check: None, dated: None, retry_after: None, raw }
     }
 }

@@ -88,7 +88,9 @@ async fn try_once(stack: &Stack, payout: &Payout, request: &Request<'_>) -> Resu
         if *dry_run {
             return Ok(Some(answer(payout, "preview")));
         }
-        if stack.settings.payouts.second_approval && !prepared.movements.is_empty() {
+        if stack.settings.payouts.second_approval
+            && (!prepared.movements.is_empty() || resolution.outcome == Verdict::Send)
+        {
             (prepared, status) =
                 (commit::prepare(stack, payout, &Input::Propose(resolution.clone())).await?, "awaiting_approval");
         }

@@ -99,6 +99,8 @@ pub enum ReviewReason {
     ConflictingEvidence,
     PaidAfterRelease,
     ContradictsResolution,
+    /// A backup holds it as not yet made, and what happened to it afterwards is lost.
+    Restored,
 }
 
 impl ReviewReason {
@@ -114,6 +116,8 @@ pub struct Review {
     pub detail: String,
     pub since: Timestamp,
     pub state_before: State,
+    /// What else has been found since it opened.
+    pub also: Vec<(ReviewReason, String)>,
 }
 
 /// Whose word moved the funds out of reserve.
@@ -138,6 +142,8 @@ pub struct Closed {
 pub enum Verdict {
     Succeeded,
     Failed,
+    /// For a payout that has never been sent: send it after all.
+    Send,
 }
 
 /// An operator's ruling.
@@ -166,14 +172,20 @@ pub struct Payout {
     pub provider_payout_id: Option<String>,
     /// The status last observed, in the provider's words.
     pub provider_status: Option<String>,
+    /// Whether that status leaves the payout able to pay.
+    pub is_open_at_provider: bool,
     /// Where the provider really sent the money.
     pub destination: Option<String>,
     pub failure_reason: Option<String>,
+    /// When the first report that had it dates it.
+    pub reported_at: Option<Timestamp>,
 
     pub due_at: Option<Timestamp>,
     pub checks: u32,
     /// The version at which a status call was last asked for. A check that began earlier does not answer it.
     pub asked_at_version: u64,
+    /// Time before this does not count as silence: it was paused, or waiting for a person.
+    pub excused_until: Timestamp,
     /// Why it is not being sent or checked just now.
     pub waiting_for: Option<String>,
 
@@ -188,8 +200,6 @@ pub struct Payout {
     pub entries: Vec<String>,
     pub fee_seen: Decimal,
     pub fee_posted: Decimal,
-    /// The part of the amount that stands in `receivable`.
-    pub shortfall: Decimal,
 }
 
 impl Payout {
@@ -210,8 +220,11 @@ impl Payout {
             submission: None,
             provider_payout_id: None,
             provider_status: None,
+            is_open_at_provider: false,
+            excused_until: now,
             destination: None,
             failure_reason: None,
+            reported_at: None,
             due_at: None,
             checks: 0,
             asked_at_version: 0,
@@ -224,7 +237,6 @@ impl Payout {
             entries: Vec::new(),
             fee_seen: Decimal::ZERO,
             fee_posted: Decimal::ZERO,
-            shortfall: Decimal::ZERO,
         }
     }
 

@@ -39,12 +39,12 @@ pub(super) fn partition(client: Option<&str>, state: State) -> String {
 }
 
 /// The item that makes a business reference unique, and holds its payout's id.
-pub(super) fn reference_key(client: &str, reference: &str) -> Key {
+pub fn reference_key(client: &str, reference: &str) -> Key {
     Key::new(format!("reference#{}", digest(&[client, reference])), "payout")
 }
 
 /// The item that holds our id for a provider's.
-pub(super) fn provider_key(source: &str, provider_payout_id: &str) -> Key {
+pub fn provider_key(source: &str, provider_payout_id: &str) -> Key {
     Key::new(format!("provider_payout#{}", digest(&[source, provider_payout_id])), "payout")
 }
 

@@ -12,11 +12,11 @@ use serde_json::Value;
 use super::observation::{Channel, Finding, Observation, Seen};
 use super::providers::{self, Adapter, Connection, Search, deployment_tag};
 use super::rules::Input;
-use super::{Payout, Submission, Terms, commit, limits, pause, query};
+use super::{Payout, ReviewReason, State, Submission, Terms, commit, limits, pause, query};
 use crate::Stack;
 use crate::error::{Code, Error, Result};
 use crate::keys::Actor;
-use crate::ledger::accounts;
+use crate::ledger::{accounts, manual};
 use crate::money::Decimal;
 use crate::settings::Source;
 use crate::store::{Condition, Contention, Item, Page, PageRequest, Write};
@@ -47,6 +47,8 @@ pub struct Recovered {
     pub not_ours: usize,
     /// Payouts of ours that could not be read. Each needs `adopt` by hand before sending resumes.
     pub unreadable: Vec<String>,
+    /// Payouts from before the restore that the provider does not have. Each is now in review.
+    pub held_back: Vec<String>,
     pub next_cursor: Option<String>,
 }
 
@@ -54,6 +56,8 @@ pub struct Recovered {
 struct Position {
     account: Option<String>,
     page: Option<String>,
+    /// The provider is done with, and `page` is in our own list.
+    in_table: bool,
 }
 
 struct Recovery<'a> {
@@ -79,10 +83,15 @@ pub async fn recover(stack: &Stack, actor: &Actor, request: &Recover) -> Result<
     if !limits::take_call(stack, &source.name).await? {
         return Err(Error::transient("calling the provider", "there is no room under max_calls_per_s"));
     }
-    let Position { account, page } = PageRequest::full(request.cursor.clone()).position()?.unwrap_or_default();
+    let Position { account, page, in_table } =
+        PageRequest::full(request.cursor.clone()).position()?.unwrap_or_default();
+    let since = request.since.clamp(Timestamp::UNIX_EPOCH + MARGIN, stack.host.now());
+    if in_table {
+        return hold_back(stack, source, since + MARGIN, page).await;
+    }
     let connection = Connection::open(&stack.host, &stack.secrets, source, adapter).await?;
-    let since = request.since.max(Timestamp::UNIX_EPOCH + MARGIN) - MARGIN;
-    let search = Search { account: account.as_deref(), payout: None, since, until: None };
+
+    let search = Search { account: account.as_deref(), payout: None, since: since - MARGIN, until: None };
     let reply = connection.send(&adapter.list_call(connection.settings(), &search, page.as_deref())).await?;
     let listed = adapter.read_page(&reply, page.as_deref()).ok_or_else(|| connection.refusal(&reply))?;
 
@@ -92,15 +101,37 @@ pub async fn recover(stack: &Stack, actor: &Actor, request: &Recover) -> Result<
     }
     let next = match (listed.next, adapter.next_account_call(account.as_deref()).filter(|_| !request.own_account_only))
     {
-        (page @ Some(_), _) => Some(Position { account, page }),
+        (page @ Some(_), _) => Some(Position { account, page, in_table }),
         (None, Some(call)) => {
             let accounts: Value =
                 crate::text::parse_json(&connection.expect_success(&call).await?, Code::ProviderError)?;
-            adapter.read_next_account(&accounts).map(|account| Position { account: Some(account), page: None })
+            adapter.read_next_account(&accounts).map(|account| Position {
+                account: Some(account),
+                page: None,
+                in_table,
+            })
         }
         (None, None) => None,
     };
-    Ok(Recovered { next_cursor: next.map(|next| Page::cursor(&next)), ..recovered })
+    let next = next.unwrap_or(Position { in_table: true, ..Position::default() });
+    Ok(Recovered { next_cursor: Some(Page::cursor(&next)), ..recovered })
+}
+
+/// A payout that the backup holds as unsent may since have been cancelled or rejected, and then paid another way.
+async fn hold_back(stack: &Stack, source: &Source, until: Timestamp, page: Option<String>) -> Result<Recovered> {
+    let mut listing = query::listing(None, Some(State::Created)).during(None, Some(until)).oldest_first();
+    listing.partitions.extend(query::listing(None, Some(State::Submitted)).partitions);
+    let unsent = stack.store.list_docs::<Payout>(&listing, &PageRequest::full(page)).await?;
+    let detail = "the restored table has it as unsent, and it may have been cancelled or paid another way since";
+    let mut held_back = Vec::new();
+    for payout in unsent.data.into_iter().filter(|payout| payout.terms.source == source.name) {
+        let payout =
+            commit::apply(stack, payout, &Input::Flag { reason: ReviewReason::Restored, detail: detail.into() })
+                .await?;
+        held_back.extend((payout.state == State::Review).then_some(payout.id));
+    }
+    let next = unsent.next_cursor.map(|page| Position { account: None, page: Some(page), in_table: true });
+    Ok(Recovered { held_back, next_cursor: next.map(|next| Page::cursor(&next)), ..Recovered::default() })
 }
 
 impl Recovery<'_> {
@@ -115,7 +146,7 @@ impl Recovery<'_> {
             recovered.unreadable.push(object["id"].as_str().unwrap_or_default().into());
             return Ok(());
         };
-        let id = Some(format!("recovery-{}-{}", seen.provider_payout_id, crate::text::label(&seen.status)));
+        let id = Some(format!("recovery-{}", crate::text::digest(&[&json(seen)])));
         let payout = match query::find(stack, &draft.id).await? {
             Some(payout) => {
                 recovered.known += 1;
@@ -152,7 +183,7 @@ impl Recovery<'_> {
             terms,
             now,
         );
-        draft.provider_payout_id = Some(seen.provider_payout_id.clone());
+        draft.provider_payout_id = seen.provider_payout_id.clone();
         draft.submission = Some(Submission::elsewhere(now, seen.live));
         Some((draft, seen))
     }
@@ -167,8 +198,9 @@ impl Recovery<'_> {
             let unchanged = if holder.is_some() { Condition::Always } else { Condition::Absent };
             if let Some(again) = holder.filter(|holder| holder.id != draft.id) {
                 let detail = format!("payout {}, sent before the restore, has the same reference", draft.id);
-                commit::apply(stack, again, &Input::Duplicated { detail }).await?;
+                commit::apply(stack, again, &Input::Flag { reason: ReviewReason::DuplicateAtProvider, detail }).await?;
             }
+            manual::repay(stack, &draft.ledger_account()).await?;
             // The money has left whether or not the restored balance covers it.
             let available = accounts::available(&stack.store, &draft.ledger_account()).await?;
             let shortfall = (draft.terms.money.amount - available).max(Decimal::ZERO);

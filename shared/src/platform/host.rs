@@ -9,6 +9,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 use serde::Serialize;
 
 use super::http::{Https, Transport};
+use crate::metrics::Monitoring;
 use crate::{Error, Result, text};
 
 pub trait Clock: Send + Sync {
@@ -52,12 +53,19 @@ pub struct Host {
     pub entropy: Arc<dyn Entropy>,
     pub log: Arc<dyn Log>,
     pub http: Arc<dyn Transport>,
+    pub monitoring: Option<Arc<Monitoring>>,
 }
 
 impl Host {
     pub fn system() -> Result<Self> {
         let system = Arc::new(System);
-        Ok(Self { clock: system.clone(), entropy: system.clone(), log: system, http: Arc::new(Https::from_env()?) })
+        Ok(Self {
+            clock: system.clone(),
+            entropy: system.clone(),
+            log: system,
+            http: Arc::new(Https::from_env()?),
+            monitoring: Monitoring::from_env().map(Arc::new),
+        })
     }
 
     /// Now, to the millisecond: the precision of every time that is stored.

@@ -26,6 +26,14 @@ pub struct PayoutSettings {
     pub max_per_day: Caps,
     #[serde(default)]
     pub paused: bool,
+    nightly: Option<bool>,
+}
+
+impl PayoutSettings {
+    /// Whether each day's statement is fetched and reconciled.
+    pub fn is_nightly(&self) -> bool {
+        self.nightly.unwrap_or(true)
+    }
 }
 
 /// How a source's payouts are followed. The defaults also serve payouts whose source has left the settings.

@@ -46,9 +46,12 @@ pub struct SourceSettings {
 
     dedup_ttl: Option<Between<3600, TEN_YEARS_S>>,
     retention_s: Option<Spanned<Between<3600, TEN_YEARS_S>>>,
+    pub silent_after_s: Option<Between<60, 2_592_000>>,
     pub timezone: Option<Zone>,
     window_s: Option<Between<1, 900>>,
     first_sequence_no: Option<u64>,
+
+    report_edge_s: Option<Between<0, 604_800>>,
 
     pub api_key: Option<Reference>,
     pub api_base: Option<ApiBase>,
@@ -137,6 +140,11 @@ impl Source {
 
     pub fn first_sequence_no(&self) -> u64 {
         self.settings.first_sequence_no.unwrap_or(1)
+    }
+
+    /// How near a report's start or end a payout may be sent and turn up in the neighbouring report instead.
+    pub fn report_edge(&self) -> Duration {
+        self.report_edge_s.map_or(Duration::from_secs(1800), Between::seconds)
     }
 
     /// The key and address for calls to the provider.

@@ -24,6 +24,8 @@ pub enum Kind {
     /// An account with ordered events to flush or publish.
     Order,
     Job,
+    /// A break to look at again.
+    Break,
     /// The notifier's, where the rest are the worker's.
     Delivery,
 }

@@ -79,6 +79,10 @@ impl Store {
         Ok(keys.iter().filter_map(|key| found.remove(key)).collect())
     }
 
+    pub async fn get_docs<T: DeserializeOwned>(&self, keys: &[Key]) -> Result<BTreeMap<Key, T>> {
+        self.get_many(keys).await?.iter().map(|item| Ok((item.key(), item.doc()?))).collect()
+    }
+
     async fn get_batch(&self, keys: &[Key]) -> Result<Vec<Item>> {
         // DynamoDB refuses a batch that names a key twice.
         let keys = keys.iter().collect::<std::collections::BTreeSet<_>>().into_iter().map(Key::attributes).collect();

@@ -62,7 +62,7 @@ pub async fn backfill(platform: &Platform, source: &Source, period: Backfill) ->
         return Err(Code::InvalidRequest.because("Stripe keeps events for 30 days; choose a later since"));
     }
     // An event seen longer ago than this has lost its claim, and would be applied again.
-    if period.since + source.dedup() < platform.host.now() {
+    if period.since < platform.host.now() - source.dedup() {
         return Err(Code::InvalidRequest.because("since is further back than the source's dedup_ttl"));
     }
     let mut query = vec![("limit", "100".to_owned()), ("created[gte]", period.since.as_second().to_string())];

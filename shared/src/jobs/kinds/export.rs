@@ -76,11 +76,13 @@ impl Kind for Export {
     }
 }
 
-/// One part of a finished export, whose result is `result`.
+/// One part of the CSV of a finished job of a built-in kind, whose result is `result`.
 pub async fn part(stack: &Stack, job: &Job, result: &Value, part: usize) -> Result<Bytes> {
-    let blob = result["parts"][part].as_str().filter(|_| job.kind == "export" && job.status == Status::Completed);
+    let blob = result["parts"][part]
+        .as_str()
+        .filter(|_| super::BUILT_IN.contains(&job.kind.as_str()) && job.status == Status::Completed);
     stack
         .blobs
-        .load(blob.ok_or_else(|| Code::NotFound.because(format!("job {} has no part {part} of an export", job.id)))?)
+        .load(blob.ok_or_else(|| Code::NotFound.because(format!("job {} has no part {part} of any CSV", job.id)))?)
         .await
 }

@@ -10,10 +10,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Failure, Job};
-use crate::Stack;
 use crate::error::{Code, Result};
 use crate::settings::Schedule;
 use crate::text::excerpt;
+use crate::{Stack, reports};
 
 pub const BUILT_IN: [&str; 2] = ["export", "reconcile"];
 
@@ -39,6 +39,11 @@ pub trait Kind: Send + Sync {
     /// The job's result, from one result for each file; a failed file's is null.
     fn result(&self, job: &Job, results: Vec<Value>) -> Value;
 
+    /// Whether a business key stands for one submission's params and files, and not for any under that key.
+    fn keys_by_content(&self) -> bool {
+        false
+    }
+
     fn timeout(&self) -> Duration {
         Duration::from_secs(30)
     }
@@ -55,6 +60,7 @@ fn default_retries() -> Vec<Duration> {
 pub fn named<'a>(stack: &'a Stack, name: &str) -> Result<Box<dyn Kind + 'a>> {
     match (name, stack.settings.jobs.get(name)) {
         ("export", _) => Ok(Box::new(export::Export)),
+        (reports::job::KIND, _) => Ok(Box::new(reports::job::Reconcile)),
         (_, Some(settings)) => Ok(Box::new(handler::UserKind(settings))),
         (_, None) => {
             let known: Vec<_> = BUILT_IN.into_iter().chain(stack.settings.jobs.keys().map(String::as_str)).collect();

@@ -8,6 +8,7 @@ use http::{HeaderValue, Method, header};
 use super::{Adapter, Call};
 use crate::Stack;
 use crate::error::{Cause, Code, Error, OrTransient, Result};
+use crate::metrics::Metric;
 use crate::payouts::Payout;
 use crate::payouts::observation::{Channel, Finding, Observation, Tags};
 use crate::platform::host::Host;
@@ -83,7 +84,17 @@ impl<'a> Connection<'a> {
     }
 
     pub async fn send(&self, call: &Call) -> Result<Response> {
-        self.exchange(call).await.or_transient("calling the provider")
+        let reply = self.exchange(call).await;
+        let class = match reply.as_ref().map(|reply| reply.status().as_u16()) {
+            Ok(401 | 403) => Some("auth"),
+            Ok(429) => Some("rate_limited"),
+            Ok(500..) => Some("server"),
+            Ok(300..) => Some("refused"),
+            Ok(_) => None,
+            Err(_) => Some("no_answer"),
+        };
+        self.host.measure_by(Metric::ProviderErrors, class.is_some().into(), class.map(|class| ("Class", class)));
+        reply.or_transient("calling the provider")
     }
 
     async fn exchange(&self, call: &Call) -> Result<Response, Cause> {

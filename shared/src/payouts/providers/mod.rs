@@ -75,17 +75,23 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn for_payout(adapter: &dyn Adapter, payout: &'a Payout) -> Self {
+    /// Where to look for a payout, likeliest first: on a busy account the widest period is too long to page through.
+    pub fn for_payout(adapter: &dyn Adapter, payout: &'a Payout) -> [Self; 3] {
+        const NEAR: Duration = Duration::from_secs(30);
         // Allows for the two clocks, and for a provider that completes a failed request later.
         const EARLIER: Duration = Duration::from_secs(900);
         const LATER: Duration = Duration::from_secs(6 * 3600);
-        let last_sent = payout.submission.as_ref().map(|sent| sent.last_at);
-        Self {
+        let (first, last) = payout
+            .submission
+            .as_ref()
+            .map_or((payout.created_at, payout.created_at), |sent| (sent.first_at, sent.last_at));
+        let periods = [(first - NEAR, first + NEAR), (last - NEAR, last + NEAR), (first - EARLIER, last + LATER)];
+        periods.map(|(since, until)| Self {
             account: adapter.account_of(payout),
             payout: Some(payout),
-            since: payout.created_at - EARLIER,
-            until: last_sent.map(|at| at + LATER),
-        }
+            since,
+            until: Some(until),
+        })
     }
 }
 
@@ -129,6 +135,11 @@ pub trait Adapter: Sync {
     /// `cursor` is what the page was asked for with.
     fn read_list(&self, body: Value, cursor: Option<&str>) -> Option<Listed>;
 
+    /// One page of a day's statement, which [`Self::read_list`] reads.
+    fn statement_call(&self, settings: Option<&PayoutSettings>, day: &Search, cursor: Option<&str>) -> Call;
+    /// A day's objects as a report file.
+    fn statement(&self, objects: Vec<Value>) -> Result<Vec<u8>>;
+
     fn read_seen(&self, object: &Value) -> Option<Seen>;
     fn tags(&self, object: &Value) -> Tags;
     fn read_webhook<'a>(&self, event: &'a Value) -> Option<Notice<'a>>;
@@ -158,7 +169,9 @@ pub trait Adapter: Sync {
 impl dyn Adapter {
     pub fn read_payout(&self, object: &Value) -> Finding {
         // The id goes into URLs and keys.
-        let seen = self.read_seen(object).filter(|seen| check_name("id", &seen.provider_payout_id).is_ok());
+        let seen = self
+            .read_seen(object)
+            .filter(|seen| seen.provider_payout_id.as_ref().is_some_and(|id| check_name("id", id).is_ok()));
         seen.map_or_else(
             || Finding::unknown("the provider's payout object cannot be read"),
             |seen| Finding::Payout(seen.into()),

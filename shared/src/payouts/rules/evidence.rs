@@ -61,13 +61,17 @@ impl Step<'_> {
     }
 
     fn on_payout(&mut self, seen: &Seen, observation: &Observation) {
-        if let Some(known) = self.payout.provider_payout_id.as_ref().filter(|known| **known != seen.provider_payout_id)
-        {
-            let detail = format!("the provider has {} as well as {known} for this payout", seen.provider_payout_id);
+        let ids = self.payout.provider_payout_id.as_ref().zip(seen.provider_payout_id.as_ref());
+        if let Some((known, other)) = ids.filter(|(known, other)| known != other) {
+            let detail = format!("the provider has {other} as well as {known} for this payout");
             return self.raise(ReviewReason::DuplicateAtProvider, detail);
         }
         let is_first_sight = self.payout.provider_payout_id.is_none();
-        self.note(seen);
+        self.payout.reported_at = self.payout.reported_at.or(observation.dated);
+        // A report that has a payout which we never sent does not make it sent.
+        if observation.channel != Channel::Report || self.payout.submission.is_some() {
+            self.note(seen);
+        }
         match self.mismatch(seen) {
             Some(detail) if !self.is_ruled(ReviewReason::Mismatch, &detail) => {
                 return self.raise(ReviewReason::Mismatch, detail);
@@ -104,7 +108,7 @@ impl Step<'_> {
     /// Keeps what the provider says of the payout, short of moving it backward.
     fn note(&mut self, seen: &Seen) {
         let payout = &mut self.payout;
-        payout.provider_payout_id = Some(seen.provider_payout_id.clone());
+        payout.provider_payout_id = payout.provider_payout_id.take().or(seen.provider_payout_id.clone());
         payout.submission.get_or_insert(Submission::elsewhere(self.context.now, seen.live));
         payout.destination = seen.destination.clone().or(payout.destination.take());
         let reached = match payout.closed.filter(|closed| closed.by == ClosedBy::Provider).map(|_| payout.funds) {
@@ -114,6 +118,7 @@ impl Step<'_> {
         };
         if seen.status >= reached || seen.status == Status::Unknown || payout.review.is_some() {
             payout.provider_status = Some(seen.provider_status.clone());
+            payout.is_open_at_provider = seen.status <= Status::Open;
         }
     }
 

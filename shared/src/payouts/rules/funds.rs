@@ -17,13 +17,11 @@ impl Step<'_> {
 
     /// Takes the amount from the customer: from their balance, and as a debt for any shortfall.
     fn charge(&mut self, kind: EntryKind, to: Book, shortfall: Decimal) {
-        self.payout.shortfall = shortfall;
         self.post(kind, &[(Available, to, self.amount() - shortfall), (Receivable, to, shortfall)]);
     }
 
     fn refund(&mut self, kind: EntryKind, from: Book) {
-        let shortfall = std::mem::take(&mut self.payout.shortfall);
-        self.post(kind, &[(from, Available, self.amount() - shortfall), (from, Receivable, shortfall)]);
+        self.post(kind, &[(from, Available, self.amount())]);
     }
 
     fn close(&mut self, state: State, funds: Funds, by: ClosedBy) {

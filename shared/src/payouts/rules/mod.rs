@@ -21,6 +21,8 @@ use crate::money::Decimal;
 use crate::settings::Polling;
 use crate::text::label;
 
+const MAX_FINDINGS: usize = 20;
+
 #[derive(Debug, Clone)]
 pub enum Input {
     /// Reserves the funds. `shortfall` is what the account cannot cover of a payout that has already left.
@@ -40,8 +42,9 @@ pub enum Input {
         paused: bool,
     },
     Observe(Observation),
-    /// The provider holds another payout for the same business reference.
-    Duplicated {
+    /// Something found outside the payout itself calls for a person.
+    Flag {
+        reason: ReviewReason,
         detail: String,
     },
     Cancel {
@@ -87,7 +90,7 @@ pub fn transition(before: &Payout, input: &Input, context: &Context) -> Result<C
         Input::Lease { send } => step.lease(send.clone())?,
         Input::Defer { wait, waiting_for, paused } => step.defer(*wait, waiting_for, *paused),
         Input::Observe(observation) => step.observe(observation),
-        Input::Duplicated { detail } => step.raise(ReviewReason::DuplicateAtProvider, detail.clone()),
+        Input::Flag { reason, detail } => step.raise(*reason, detail.clone()),
         Input::Cancel { reason, .. } => step.cancel(reason)?,
         Input::Propose(resolution) => step.propose(resolution)?,
         Input::Resolve { resolution, approval, available } => {
@@ -153,9 +156,10 @@ impl Step<'_> {
     fn defer(&mut self, wait: Duration, waiting_for: &str, paused: bool) {
         self.payout.due_at = Some(self.context.now + wait);
         self.payout.waiting_for = Some(waiting_for.into());
-        if !paused {
-            self.check_silence();
+        if paused {
+            self.payout.excused_until = self.context.now;
         }
+        self.check_silence();
     }
 
     fn cancel(&mut self, reason: &str) -> Result<()> {
@@ -195,16 +199,20 @@ impl Step<'_> {
             super::Verdict::Succeeded if funds == Funds::Released => self.pay_after_release(available),
             super::Verdict::Succeeded => self.settle(ClosedBy::Operator),
             super::Verdict::Failed => self.take_back(ClosedBy::Operator),
-        }
-        match review {
-            None if self.payout.funds == funds => return self.refuse("that is its outcome already"),
-            Some(review) if self.payout.funds == funds => {
-                self.payout.state = review.state_before;
-                self.payout.ruled.push((review.reason, review.detail));
+            super::Verdict::Send if funds == Funds::Reserved && self.payout.submission.is_none() => {
+                self.payout.excused_until = self.context.now;
+                self.ask();
             }
-            Some(review) => self.payout.ruled.push((review.reason, review.detail)),
-            None => {}
+            super::Verdict::Send => return self.refuse("only a payout in review that has never been sent can be sent"),
         }
+        match &review {
+            None if self.payout.funds == funds => return self.refuse("that is its outcome already"),
+            Some(review) if self.payout.funds == funds => self.payout.state = review.state_before,
+            _ => {}
+        }
+        self.payout.ruled.extend(
+            review.into_iter().flat_map(|review| [(review.reason, review.detail)].into_iter().chain(review.also)),
+        );
         self.payout.proposal = None;
         self.say(format!(
             "resolved as {} by {}: {}",
@@ -235,12 +243,22 @@ impl Step<'_> {
                 return self.say(format!("{detail}, on which an operator has ruled"));
             }
         }
-        if self.awaits_person() || (self.payout.review.is_some() && reason.is_for_want_of_evidence()) {
+        let (awaits_person, is_weak) = (self.awaits_person(), reason.is_for_want_of_evidence());
+        if let Some(review) = self.payout.review.as_mut().filter(|_| awaits_person || is_weak) {
+            // Whoever resolves the review must see this too.
+            let finding = (reason, detail.clone());
+            if !is_weak
+                && review.detail != detail
+                && !review.also.contains(&finding)
+                && review.also.len() < MAX_FINDINGS
+            {
+                review.also.push(finding);
+            }
             return self.say(format!("{detail}; it stays in review"));
         }
         self.say(format!("to review: {detail}"));
         let state_before = self.payout.review.as_ref().map_or(self.payout.state, |review| review.state_before);
-        self.payout.review = Some(Review { reason, detail, since: self.context.now, state_before });
+        self.payout.review = Some(Review { reason, detail, since: self.context.now, state_before, also: Vec::new() });
         self.payout.state = State::Review;
     }
 }

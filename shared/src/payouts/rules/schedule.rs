@@ -13,6 +13,9 @@ use crate::store::due::at_once;
 
 /// Outlasts the calls of one check. Safety does not rest on it: a second worker would send the same key.
 pub const LEASE: Duration = Duration::from_secs(30);
+/// How long a payout that an operator has closed is watched while the provider has it open. RazorpayX can still pay
+/// one after three months.
+const LONGEST_OPEN: Duration = Duration::from_secs(120 * DAY.as_secs());
 /// Rechecks that get no answer go on for this many return windows.
 const UNANSWERED_WINDOWS: u32 = 3;
 
@@ -50,7 +53,7 @@ impl Step<'_> {
         let payout = &self.payout;
         let since = match payout.funds {
             _ if payout.review.is_some() => return None,
-            Funds::Reserved => payout.submission.as_ref().map_or(payout.created_at, |sent| sent.first_at),
+            Funds::Reserved => payout.submission.as_ref().map_or(payout.excused_until, |sent| sent.first_at),
             _ => payout.doubt?.since,
         };
         Some(since + self.context.polling.review_after)
@@ -85,6 +88,7 @@ impl Step<'_> {
         let (payout, context) = (&self.payout, self.context);
         // The last recheck must have seen the payout, or a return in the window's last days would be missed.
         let window = context.timing.return_window * if was_answered { 1 } else { UNANSWERED_WINDOWS };
+        let window = if payout.is_open_at_provider { LONGEST_OPEN } else { window };
         let wait = match (payout.doubt, payout.closed) {
             _ if payout.state != State::Submitted
                 && payout.state != State::Created

@@ -13,7 +13,7 @@ fn money(amount: i64) -> Money {
 
 fn seen(status: Status) -> Seen {
     Seen {
-        provider_payout_id: "po_1".into(),
+        provider_payout_id: Some("po_1".into()),
         status,
         provider_status: label(&status),
         money: money(40),
@@ -99,8 +99,13 @@ fn every_state_meets_every_kind_of_evidence() {
     let pending = || Run::new().sent().hears(Submit, Open);
     let raised = |reason| {
         let mut run = pending();
-        run.0.review =
-            Some(Review { reason, detail: "d".into(), since: Timestamp::UNIX_EPOCH, state_before: State::Pending });
+        run.0.review = Some(Review {
+            reason,
+            detail: "d".into(),
+            since: Timestamp::UNIX_EPOCH,
+            state_before: State::Pending,
+            also: Vec::new(),
+        });
         run.0.state = State::Review;
         run
     };

@@ -44,7 +44,8 @@ impl Bucket {
 #[async_trait]
 impl Blobs for Bucket {
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
-        self.call(self.request(Method::PUT, key), bytes)
+        // S3 wants a length even for an empty body, for which hyper sends none.
+        self.call(self.request(Method::PUT, key).header("content-length", bytes.len()), bytes)
             .await?
             .map(drop)
             .ok_or("there is no such bucket")

@@ -105,9 +105,10 @@ impl Adapter for Razorpay {
             Some(payout) => ("reference_id", payout.id.clone()),
             None => ("from", search.since.as_second().to_string()),
         };
+        let until = search.until.filter(|_| search.payout.is_none()).map(|until| ("to", until.as_second().to_string()));
         let query =
             [("account_number", account), which, ("count", PAGE.to_string()), ("skip", skipped(cursor).to_string())];
-        Call::get(format!("/v1/payouts?{}", form(query)))
+        Call::get(format!("/v1/payouts?{}", form(query.into_iter().chain(until))))
     }
 
     fn read_list(&self, body: Value, cursor: Option<&str>) -> Option<Listed> {
@@ -118,12 +119,21 @@ impl Adapter for Razorpay {
         })
     }
 
+    fn statement_call(&self, settings: Option<&PayoutSettings>, day: &Search, cursor: Option<&str>) -> Call {
+        let payouts = self.list_call(settings, day, cursor).path;
+        Call::get(payouts.replacen("/v1/payouts", "/v1/transactions", 1))
+    }
+
+    fn statement(&self, objects: Vec<Value>) -> Result<Vec<u8>> {
+        Ok(json!({"entity": "collection", "items": objects}).to_string().into())
+    }
+
     fn read_seen(&self, object: &Value) -> Option<Seen> {
         let currency = parse_currency(object["currency"].as_str()?).ok()?;
         let rupees = |field: &str| Some(Money::from_units(object[field].as_i64()?, PAISE_DECIMALS, currency));
         let (provider_status, destination) = (text_at(object, "/status")?, text_at(object, "/fund_account_id"));
         Some(Seen {
-            provider_payout_id: text_at(object, "/id")?,
+            provider_payout_id: text_at(object, "/id"),
             status: match provider_status.as_str() {
                 "pending" | "queued" | "scheduled" | "processing" => Status::Open,
                 "processed" => Status::Paid,

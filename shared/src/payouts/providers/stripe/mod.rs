@@ -5,7 +5,7 @@ mod units;
 use serde_json::Value;
 
 use super::{Adapter, Call, Listed, Notice, Search, Timing, check_beneficiary, check_rail, error_of, text_at};
-use crate::error::Result;
+use crate::error::{Code, OrTransient, Result};
 use crate::money::parse_currency;
 use crate::payouts::observation::{Finding, Seen, Status, Tags};
 use crate::payouts::{Beneficiary, Payout, Terms};
@@ -108,13 +108,45 @@ impl Adapter for Stripe {
         Some(Listed { objects, next })
     }
 
+    fn statement_call(&self, settings: Option<&PayoutSettings>, day: &Search, cursor: Option<&str>) -> Call {
+        self.list_call(settings, day, cursor)
+    }
+
+    /// The plain CSV form. Payouts that Stripe makes on its own schedule are nobody's instruction, and are left out.
+    fn statement(&self, objects: Vec<Value>) -> Result<Vec<u8>> {
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        writer
+            .write_record(["provider_payout_id", "reference", "amount", "currency", "status", "date"])
+            .or_transient("writing a statement")?;
+        for object in objects.iter().filter(|object| object["automatic"] != true) {
+            let read = self
+                .read_seen(object)
+                .zip(object["created"].as_i64().and_then(|at| jiff::Timestamp::from_second(at).ok()));
+            let (seen, created) = read.ok_or_else(|| {
+                Code::ProviderError.because(format!("Stripe's payout {} cannot be read", object["id"]))
+            })?;
+            let (id, reference) =
+                (seen.provider_payout_id.unwrap_or_default(), seen.tags.reference.unwrap_or_default());
+            let row = [
+                id,
+                reference,
+                seen.money.amount.to_string(),
+                seen.money.currency.code().into(),
+                seen.provider_status,
+                created.to_string(),
+            ];
+            writer.write_record(row).or_transient("writing a statement")?;
+        }
+        writer.into_inner().map_err(|error| error.into_error()).or_transient("writing a statement")
+    }
+
     fn read_seen(&self, object: &Value) -> Option<Seen> {
         let currency = parse_currency(object["currency"].as_str()?).ok()?;
         let provider_status = text_at(object, "/status")?;
         let destination = text_at(object, "/destination").or(text_at(object, "/destination/id"));
         let fee = object["balance_transaction"]["fee"].as_i64();
         Some(Seen {
-            provider_payout_id: text_at(object, "/id")?,
+            provider_payout_id: text_at(object, "/id"),
             status: match provider_status.as_str() {
                 "pending" | "in_transit" => Status::Open,
                 "paid" => Status::Paid,

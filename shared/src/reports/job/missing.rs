@@ -1,0 +1,69 @@
+//! Looks for our payouts that the job's reports should hold and do not. Their absence moves no money.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::Run;
+use super::results::{Outcome, Results};
+use crate::error::{OrTransient, Result};
+use crate::payouts::{Payout, query};
+use crate::platform::blobs::DAY;
+use crate::reports::judge::Covered;
+use crate::store::{Listing, PageRequest};
+
+/// Payouts are listed by when they were accepted, and a pause or resends can put their sending off.
+const SENT_WITHIN: Duration = Duration::from_secs(3 * DAY.as_secs());
+
+impl Run<'_> {
+    /// The client's payouts that may have been sent within `covered`, oldest first.
+    pub(super) fn candidates(&self, covered: &[Covered]) -> Listing {
+        let (start, end) = (covered.iter().map(|each| each.start).min(), covered.iter().map(|each| each.end).max());
+        query::listing(Some(self.source.client()), None)
+            .during(start.map(|start| start - SENT_WITHIN), end)
+            .oldest_first()
+    }
+
+    /// Goes on from `cursor`, and returns where to go on from, or `None` at the end.
+    pub(super) async fn find_missing(
+        &self,
+        results: &mut Results,
+        mut cursor: Option<String>,
+    ) -> Result<Option<String>> {
+        let earlier = self.job.earlier_results(&self.stack.store).await?.into_iter().map(serde_json::from_value);
+        let earlier = earlier.collect::<Result<Option<Vec<Results>>, _>>().or_transient("reading earlier results")?;
+        // An unreadable file may be the one that has them.
+        let Some(earlier) = earlier else { return Ok(None) };
+        let (mut covered, mut reported) = (Vec::new(), HashSet::new());
+        for file in earlier.iter().chain([&*results]) {
+            covered.extend(file.covered);
+            for blob in &file.reported {
+                reported.extend(String::from_utf8_lossy(&self.stack.blobs.load(blob).await?).lines().map(short));
+            }
+        }
+        if covered.is_empty() {
+            return Ok(None);
+        }
+        let (listing, edge) = (self.candidates(&covered), self.source.report_edge());
+        loop {
+            let page = self.stack.store.list_docs::<Payout>(&listing, &PageRequest::full(cursor)).await?;
+            let absent = page
+                .data
+                .iter()
+                .filter(|payout| payout.terms.source == self.source.name && !reported.contains(&short(&payout.id)));
+            let outcomes = absent.filter_map(|payout| {
+                let kind = covered.iter().find_map(|covered| covered.absence_of(payout, edge))?;
+                Some(Outcome { line: None, payout: Some(payout), kind: Some(kind), differences: Vec::new() })
+            });
+            self.settle(results, &outcomes.collect::<Vec<_>>()).await?;
+            cursor = page.next_cursor;
+            if cursor.is_none() || results.is_full() || !self.has_time() {
+                return results.flush(self).await.map(|()| cursor);
+            }
+        }
+    }
+}
+
+/// A payout's id as the number that it spells, so that a million fit in little memory.
+fn short(id: &str) -> Option<u128> {
+    u128::from_str_radix(id.rsplit('_').next()?, 16).ok()
+}
