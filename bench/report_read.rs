@@ -14,7 +14,7 @@ use settlehook_shared::reports::read::{Options, read};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 25;
 const MAX_RATIO_PERCENT: u128 = 300;
 const MAX_MEMORY_KB: u64 = 100_000;
 

@@ -12,6 +12,7 @@ use crate::error::{Code, Error, Result};
 pub const MAX_FILE_BYTES: u64 = 1 << 30;
 /// The most that a parser may take in for one row, XML tag or JSON item.
 const MAX_PIECE_BYTES: usize = 256 << 10;
+const BUFFER_BYTES: usize = 64 << 10;
 const HEAD_BYTES: u64 = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,7 +72,9 @@ impl Meter {
     /// `input` as UTF-8, with U+FFFD for bytes that are not.
     pub fn text(&self, input: impl Read) -> impl Read {
         let mut decoder = DecodeReaderBytesBuilder::new();
-        Metered { meter: self, input: decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(input) }
+        decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true);
+        let input = decoder.build_with_buffer(input, vec![0; BUFFER_BYTES]).expect("the buffer holds a character");
+        Metered { meter: self, input }
     }
 
     pub fn piece_ended(&self) {

@@ -94,6 +94,7 @@ impl From<BTreeMap<String, Meaning>> for Statuses {
 }
 
 impl Statuses {
+    #[inline]
     pub(super) fn meaning(&self, status: &str) -> Meaning {
         self.0.get(status).copied().unwrap_or_else(|| Meaning::of_word(status))
     }

@@ -52,6 +52,7 @@ impl<'a> Sink<'a> {
     }
 
     /// `unit` is what the format calls the thing that `line.line` counts.
+    #[inline(always)]
     pub fn push(&mut self, unit: &str, line: Line) -> Result<()> {
         for text in [&line.provider_payout_id, &line.reference].into_iter().flatten().chain([&line.status]) {
             let refuse = |why: &str| Err(unreadable(format!("{unit} {}: {:?} {why}", line.line, excerpt(text))));

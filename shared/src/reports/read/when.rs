@@ -11,6 +11,7 @@ pub struct When {
 
 impl When {
     /// A time in no known zone is no instant, so only its day is kept. `None` is out of range.
+    #[inline]
     pub fn new(date: Date, time: Option<Time>, offset: Option<Offset>, zone: Option<&TimeZone>) -> Option<Self> {
         let at = match (time.map(|time| date.to_datetime(time)), offset, zone) {
             (Some(local), Some(Offset::UTC), _) => {

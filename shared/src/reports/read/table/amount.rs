@@ -15,10 +15,16 @@ pub fn without_float_noise(amount: Decimal) -> Decimal {
 }
 
 /// `None` is no amount in this currency.
+#[inline(always)]
 pub fn read(text: &str, currency: Currency) -> Option<Reading<Decimal, DecimalSeparator>> {
-    if let Some(amount) = plain(text) {
-        return Some(if amount.scale() == 0 { Reading::Plain(amount) } else { Reading::Only(Point, amount) });
+    match usual(text) {
+        None => unusual(text, currency),
+        reading => reading,
     }
+}
+
+#[cold]
+fn unusual(text: &str, currency: Currency) -> Option<Reading<Decimal, DecimalSeparator>> {
     let (digits, is_negative) = undress(text, currency)?;
     let under = |separator| {
         let amount = number(digits, separator, currency)?;
@@ -32,21 +38,33 @@ pub fn read(text: &str, currency: Currency) -> Option<Reading<Decimal, DecimalSe
     }
 }
 
-/// The quick way for what machines write: `1250` or `-1250.50`, but not `1.250`, which may have a thousands point.
-fn plain(text: &str) -> Option<Decimal> {
+/// The quick way for most amounts: `1250`, `-1250.50` or `1.250,5`, but not `1.250`, which has two readings.
+#[inline(always)]
+fn usual(text: &str) -> Option<Reading<Decimal, DecimalSeparator>> {
     let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
     if digits.is_empty() || digits.len() > MAX_DIGITS as usize {
         return None;
     }
-    let (mut units, mut decimals) = (0_i64, 0);
-    for (index, byte) in digits.iter().enumerate() {
-        match (byte, digits.len() - index - 1) {
-            (b'0'..=b'9', _) => units = units * 10 + i64::from(byte - b'0'),
-            (b'.', left @ (1 | 2)) if decimals == 0 => decimals = left as u32,
-            _ => return None,
+    let (whole, mark, fraction) = match *digits {
+        [.., mark @ (b'.' | b','), _, _] => (&digits[..digits.len() - 3], mark, &digits[digits.len() - 2..]),
+        [.., mark @ (b'.' | b','), _] => (&digits[..digits.len() - 2], mark, &digits[digits.len() - 1..]),
+        _ => (digits, 0, &[][..]),
+    };
+    let (thousands, ones) = match (whole, mark) {
+        ([b'1'..=b'9', .., b',', _, _, _], b'.') | ([b'1'..=b'9', .., b'.', _, _, _], b',') if whole.len() <= 7 => {
+            (&whole[..whole.len() - 4], &whole[whole.len() - 3..])
         }
-    }
-    Some(Decimal::new(if digits.len() < text.len() { -units } else { units }, decimals))
+        _ => (&[][..], whole),
+    };
+    let add = |units: i64, byte: &u8| byte.is_ascii_digit().then(|| units * 10 + i64::from(byte - b'0'));
+    let units = [thousands, ones, fraction].into_iter().try_fold(0, |units, part| part.iter().try_fold(units, add))?;
+    let amount =
+        Decimal::from_parts(units as u32, (units >> 32) as u32, 0, digits.len() < text.len(), fraction.len() as u32);
+    Some(match mark {
+        b'.' => Reading::Only(Point, amount),
+        b',' => Reading::Only(Comma, amount),
+        _ => Reading::Plain(amount),
+    })
 }
 
 /// Takes off one sign, and the row's own currency. Anything else around the digits could change their meaning.

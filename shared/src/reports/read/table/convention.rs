@@ -14,6 +14,19 @@ pub enum Reading<T, C> {
     Either([(C, T); 2]),
 }
 
+impl<T, C> Reading<T, C> {
+    #[inline(always)]
+    pub fn try_map<U>(self, change: impl Fn(T) -> Option<U>) -> Option<Reading<U, C>> {
+        Some(match self {
+            Self::Plain(value) => Reading::Plain(change(value)?),
+            Self::Only(way, value) => Reading::Only(way, change(value)?),
+            Self::Either([(one, first), (other, second)]) => {
+                Reading::Either([(one, change(first)?), (other, change(second)?)])
+            }
+        })
+    }
+}
+
 pub struct Convention<C> {
     setting: &'static str,
     chosen: Option<C>,
@@ -31,6 +44,7 @@ impl<C: Copy + PartialEq + Serialize> Convention<C> {
     }
 
     /// `None` while nothing has decided between two readings.
+    #[inline(always)]
     pub fn settle<T>(&mut self, reading: Reading<T, C>, text: &str) -> Result<Option<T>, Fault> {
         match reading {
             Reading::Plain(value) => Ok(Some(value)),
@@ -46,6 +60,7 @@ impl<C: Copy + PartialEq + Serialize> Convention<C> {
         }
     }
 
+    #[cold]
     fn contradiction(&self, chosen: C, way: C, text: &str) -> Fault {
         let needs = format!("{:?} needs {} = {:?}", excerpt(text), self.setting, label(&way));
         match &self.shown_by {

@@ -35,10 +35,20 @@ pub struct Clock<'a> {
 }
 
 impl Clock<'_> {
+    #[inline(always)]
     pub fn read(&self, text: &str) -> Option<Reading<When, DateOrder>> {
-        if let Some((date, time)) = iso(text.as_bytes()) {
-            return When::new(date, time, self.offset, self.zone).map(Reading::Plain);
+        if let [a1, a2, mark @ (b'.' | b'/'), b1, b2, b'.' | b'/', y1, y2, y3, y4] = *text.as_bytes() {
+            let day = self.ordered(pair(a1, a2)?, pair(b1, b2)?, digits(&[y1, y2, y3, y4])? as i16, mark == b'.')?;
+            return day.try_map(|date| Some(When { date, at: None }));
         }
+        match iso(text.as_bytes()) {
+            Some((date, None)) => Some(Reading::Plain(When { date, at: None })),
+            Some((date, time)) => When::new(date, time, self.offset, self.zone).map(Reading::Plain),
+            None => self.spelled(text),
+        }
+    }
+
+    fn spelled(&self, text: &str) -> Option<Reading<When, DateOrder>> {
         if let (10, Some(seconds)) = (text.len(), digits(text.as_bytes())) {
             return Timestamp::from_second(seconds).ok().map(|at| Reading::Plain(at.into()));
         }
@@ -50,14 +60,7 @@ impl Clock<'_> {
             }
             None => (text, None, None),
         };
-        let when = |date| When::new(date, time, offset.or(self.offset), self.zone);
-        Some(match self.day(day)? {
-            Reading::Plain(date) => Reading::Plain(when(date)?),
-            Reading::Only(order, date) => Reading::Only(order, when(date)?),
-            Reading::Either([(one, first), (other, second)]) => {
-                Reading::Either([(one, when(first)?), (other, when(second)?)])
-            }
-        })
+        self.day(day)?.try_map(|date| When::new(date, time, offset.or(self.offset), self.zone))
     }
 
     fn day(&self, text: &str) -> Option<Reading<Date, DateOrder>> {
@@ -77,24 +80,28 @@ impl Clock<'_> {
             // 26-09-11 may as well start with its year.
             [_, _, year] if year.len() == 2 && text.contains('-') => None,
             [first, second, year] => {
-                return match (ymd(year, second, first), ymd(year, first, second)) {
-                    (Some(one), Some(other)) if one == other => Some(Reading::Plain(one)),
-                    (Some(date), Some(_)) if self.are_dots_day_first && text.contains('.') => {
-                        Some(Reading::Only(DayFirst, date))
-                    }
-                    (Some(one), Some(other)) => Some(Reading::Either([(DayFirst, one), (MonthFirst, other)])),
-                    (Some(date), None) => Some(Reading::Only(DayFirst, date)),
-                    (None, date) => date.map(|date| Reading::Only(MonthFirst, date)),
-                };
+                return self.ordered(first.parse().ok()?, second.parse().ok()?, full_year(year)?, text.contains('.'));
             }
         };
         date.map(Reading::Plain)
     }
+
+    #[inline(always)]
+    fn ordered(&self, first: i8, second: i8, year: i16, has_dots: bool) -> Option<Reading<Date, DateOrder>> {
+        let date = |month, day| (month <= 12).then(|| Date::new(year, month, day).ok()).flatten();
+        match (date(second, first), date(first, second)) {
+            (Some(one), Some(other)) if one == other => Some(Reading::Plain(one)),
+            (Some(date), Some(_)) if has_dots && self.are_dots_day_first => Some(Reading::Only(DayFirst, date)),
+            (Some(one), Some(other)) => Some(Reading::Either([(DayFirst, one), (MonthFirst, other)])),
+            (Some(date), None) => Some(Reading::Only(DayFirst, date)),
+            (None, date) => date.map(|date| Reading::Only(MonthFirst, date)),
+        }
+    }
 }
 
 /// The quick way for what machines write: `2026-09-11` or `2026-09-11 14:03:00`.
+#[inline(always)]
 fn iso(text: &[u8]) -> Option<(Date, Option<Time>)> {
-    let pair = |tens, ones| digits(&[tens, ones]).map(|number| number as i8);
     let (&[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2], rest) = text.split_first_chunk()? else { return None };
     let date = Date::new(digits(&[y1, y2, y3, y4])? as i16, pair(m1, m2)?, pair(d1, d2)?).ok()?;
     match *rest {
@@ -106,6 +113,11 @@ fn iso(text: &[u8]) -> Option<(Date, Option<Time>)> {
     }
 }
 
+fn pair(tens: u8, ones: u8) -> Option<i8> {
+    digits(&[tens, ones]).map(|number| number as i8)
+}
+
+#[inline]
 fn digits(text: &[u8]) -> Option<i64> {
     let add = |number: i64, byte: &u8| byte.is_ascii_digit().then(|| number * 10 + i64::from(byte - b'0'));
     (1..=18).contains(&text.len()).then(|| text.iter().try_fold(0, add))?
@@ -116,13 +128,16 @@ fn month_named(name: &str) -> Option<i8> {
     MONTHS.iter().position(is_named).filter(|_| name.len() >= 3).map(|index| index as i8 + 1)
 }
 
+fn full_year(year: &str) -> Option<i16> {
+    match (year.len(), digits(year.as_bytes())? as i16) {
+        (2, year) => Some(2000 + year),
+        (4, year) => Some(year),
+        _ => None,
+    }
+}
+
 fn ymd(year: &str, month: &str, day: &str) -> Option<Date> {
-    let year = match (year.len(), digits(year.as_bytes())?) {
-        (2, year) => 2000 + year,
-        (4, year) => year,
-        _ => return None,
-    };
-    Date::new(year as i16, month.parse().ok().or_else(|| month_named(month))?, day.parse().ok()?).ok()
+    Date::new(full_year(year)?, month.parse().ok().or_else(|| month_named(month))?, day.parse().ok()?).ok()
 }
 
 fn time_of_day(text: &str) -> Option<(Time, Option<Offset>)> {

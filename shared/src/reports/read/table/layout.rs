@@ -16,12 +16,14 @@ pub enum Kind<'a> {
 }
 
 /// Whatever might be a payout is a line, so that it is either read or refused.
+#[inline(always)]
 pub fn kind<'a>(row: &Row<'a>, header: &Header) -> Kind<'a> {
-    let (amount, status) = (row.cell(header.amount), row.cell(header.status));
-    let has_figure = amount.bytes().any(|byte| byte.is_ascii_digit());
-    if has_figure && !status.is_empty() {
-        return Kind::Line;
-    }
+    let has_figure = row.cell(header.amount).bytes().any(|byte| byte.is_ascii_digit());
+    if has_figure && !row.cell(header.status).is_empty() { Kind::Line } else { doubtful_kind(row, header, has_figure) }
+}
+
+#[cold]
+fn doubtful_kind<'a>(row: &Row<'a>, header: &Header, has_figure: bool) -> Kind<'a> {
     if !has_figure && row.cells.iter().map(fold).eq(header.headings.iter().map(String::as_str)) {
         return Kind::Nothing;
     }

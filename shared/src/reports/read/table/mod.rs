@@ -1,4 +1,7 @@
 //! Reports with rows and columns: Stripe's and anyone's, as delimited text or as a workbook.
+//!
+//! What every row goes through is marked `inline(always)`: passing its results through memory costs more than the
+//! parsing does. bench/report_read.rs measures it.
 
 mod amount;
 mod convention;
@@ -28,15 +31,12 @@ struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// Without padding, or the quotes that a space after the separator leaves on.
+    #[inline(always)]
     fn cell(&self, column: Option<usize>) -> &'a str {
         let text = column.and_then(|column| self.cells.get(column)).unwrap_or_default();
-        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric();
-        if text.as_bytes().first().is_none_or(is_plain) && text.as_bytes().last().is_none_or(is_plain) {
-            return text;
-        }
-        let text = text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{200b}' | '\u{feff}'));
-        text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(text)
+        let is_plain = |byte: &u8| (b'#'..=b'~').contains(byte);
+        let is_bare = text.as_bytes().first().is_none_or(is_plain) && text.as_bytes().last().is_none_or(is_plain);
+        if is_bare { text } else { unpadded(text) }
     }
 
     fn filled(&self) -> impl Iterator<Item = (usize, &'a str)> {
@@ -46,6 +46,13 @@ impl<'a> Row<'a> {
     fn is_numeric(&self, column: Option<usize>) -> bool {
         column.and_then(|column| self.numeric.get(column)) == Some(&true)
     }
+}
+
+/// Also takes off the quotes that a space after the separator leaves on.
+#[cold]
+fn unpadded(text: &str) -> &str {
+    let text = text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{200b}' | '\u{feff}'));
+    text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(text)
 }
 
 trait Table {

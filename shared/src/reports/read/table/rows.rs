@@ -43,7 +43,8 @@ pub struct Rows<'a> {
     clock: Clock<'a>,
     /// Of the amounts so far, as written.
     sum: Decimal,
-    last_currency: Option<Currency>,
+    /// Those seen so far, since looking one up takes as long as splitting the row.
+    currencies: Vec<([u8; 3], Currency)>,
     last_unknown_status: Option<String>,
 }
 
@@ -61,7 +62,7 @@ impl<'a> Rows<'a> {
                 are_dots_day_first: options.date_order.is_none(),
             },
             sum: Decimal::ZERO,
-            last_currency: None,
+            currencies: Vec::new(),
             last_unknown_status: None,
         }
     }
@@ -87,6 +88,7 @@ impl<'a> Rows<'a> {
     }
 
     /// `None` for a row that holds no line.
+    #[inline(always)]
     pub fn read(&mut self, row: &Row, unit: &str, sink: &mut Sink) -> Result<Option<Line>, Problem> {
         let (header, mut warn) = (self.header, |why: String| sink.warn(format!("{unit} {}: {why}", row.number)));
         match layout::kind(row, header) {
@@ -107,13 +109,15 @@ impl<'a> Rows<'a> {
     }
 
     fn is_sum(&self, row: &Row) -> bool {
-        match self.last_currency.and_then(|currency| amount::read(row.cell(self.header.amount), currency)) {
+        let currency = self.currencies.first().map(|(_, currency)| *currency).or(self.options.currency);
+        match currency.and_then(|currency| amount::read(row.cell(self.header.amount), currency)) {
             Some(Reading::Plain(total) | Reading::Only(_, total)) => total == self.sum,
             Some(Reading::Either(both)) => both.iter().any(|(_, total)| *total == self.sum),
             None => false,
         }
     }
 
+    #[inline(always)]
     fn line(&mut self, row: &Row, mut warn: impl FnMut(String)) -> Result<Line, Problem> {
         let header = self.header;
         if self.separator.is_some() {
@@ -124,7 +128,7 @@ impl<'a> Rows<'a> {
         let (fee, when) = (self.amount(row, header.fee, currency)?, self.when(row)?);
         self.sum += written;
 
-        let status = row.cell(header.status).to_lowercase();
+        let status = lower_case(row.cell(header.status));
         let mut meaning = self.options.statuses.meaning(&status);
         let mut amount = self.in_major_units(written, currency)?;
         if header.is_stripe {
@@ -159,15 +163,21 @@ impl<'a> Rows<'a> {
         })
     }
 
+    #[inline(always)]
     fn currency(&mut self, row: &Row) -> Result<Currency, Fault> {
-        let currency = match (row.cell(self.header.currency), self.last_currency) {
-            (code, Some(last)) if code.eq_ignore_ascii_case(last.code()) => last,
-            ("", _) => self.options.currency.ok_or("the currency is empty; fill it in, or set currency")?,
-            (code, _) => parse_currency(code).map_err(|error| error.to_string())?,
-        };
-        Ok(*self.last_currency.insert(currency))
+        let code = row.cell(self.header.currency);
+        if let Some((_, currency)) = self.currencies.iter().find(|(seen, _)| seen == code.as_bytes()) {
+            return Ok(*currency);
+        }
+        if code.is_empty() {
+            return Ok(self.options.currency.ok_or("the currency is empty; fill it in, or set currency")?);
+        }
+        let currency = parse_currency(code).map_err(|error| error.to_string())?;
+        self.currencies.extend(code.as_bytes().try_into().map(|code| (code, currency)));
+        Ok(currency)
     }
 
+    #[inline(always)]
     fn amount(&mut self, row: &Row, column: Option<usize>, currency: Currency) -> Result<Option<Decimal>, Problem> {
         let text = row.cell(column);
         if text.is_empty() {
@@ -194,6 +204,7 @@ impl<'a> Rows<'a> {
         })
     }
 
+    #[inline(always)]
     fn in_major_units(&self, mut amount: Decimal, currency: Currency) -> Result<Decimal, Fault> {
         if self.options.minor_units {
             if !amount.is_integer() {
@@ -204,6 +215,7 @@ impl<'a> Rows<'a> {
         Ok(if amount.scale() == scale(currency) { amount } else { at_scale(amount, currency) })
     }
 
+    #[inline(always)]
     fn when(&mut self, row: &Row) -> Result<Option<When>, Problem> {
         let text = row.cell(self.header.date);
         if text.is_empty() {
@@ -218,6 +230,7 @@ impl<'a> Rows<'a> {
     }
 }
 
+#[inline(always)]
 fn name(row: &Row, column: Option<usize>) -> Result<Option<String>, Fault> {
     let text = row.cell(column);
     if text.len() > MAX_NUMERIC_ID_DIGITS && row.is_numeric(column) {
@@ -238,4 +251,9 @@ fn stripe_meaning(category: &str, status: &str, by_status: Meaning) -> Meaning {
         _ if status.is_empty() => Meaning::Returned,
         _ => Meaning::Unclear,
     }
+}
+
+#[inline(always)]
+fn lower_case(text: &str) -> String {
+    if text.bytes().all(|byte| byte.is_ascii_lowercase()) { text.into() } else { text.to_lowercase() }
 }

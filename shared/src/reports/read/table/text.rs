@@ -64,15 +64,20 @@ impl<R: Read> Read for LineFeeds<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let count = self.input.read(buffer)?;
-            if count == 0 || !self.follows_return && !buffer[..count].contains(&b'\r') {
-                return Ok(count);
-            }
-            let mut kept = 0;
-            for index in 0..count {
-                let byte = buffer[index];
-                buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
-                kept += usize::from(byte != b'\n' || !self.follows_return);
-                self.follows_return = byte == b'\r';
+            let Some(&last) = buffer[..count].last() else { return Ok(0) };
+            let (mut kept, mut next) = (0, usize::from(self.follows_return && buffer[0] == b'\n'));
+            self.follows_return = last == b'\r';
+            while next < count {
+                let end = memchr::memchr(b'\r', &buffer[next..count]).map_or(count, |found| next + found + 1);
+                let is_return = buffer[end - 1] == b'\r';
+                if kept < next {
+                    buffer.copy_within(next..end, kept);
+                }
+                kept += end - next;
+                if is_return {
+                    buffer[kept - 1] = b'\n';
+                }
+                next = end + usize::from(end < count && buffer[end] == b'\n');
             }
             if kept > 0 {
                 return Ok(kept);
