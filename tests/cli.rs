@@ -143,3 +143,43 @@ fn register_stores_stripes_new_secret_and_overwrites_none() {
     assert!([".settlehook/secrets/first", "second"].iter().all(|name| project.read(name).starts_with("whsec_")));
     assert!(project.run(register).1.contains("nowhere to keep a new secret"));
 }
+
+#[test]
+fn init_writes_settings_that_run_and_doctor_says_what_is_left_to_do() {
+    let mut project = Project::new("");
+    assert!(project.run("init stripe").1.contains("cannot create"), "it overwrites nothing");
+    project.ok(&format!("init hmac {} --config all.toml", NAMES.join(" ")));
+    project.ok("init stripe bank-feed --config two.toml");
+    project.write("settlehook.toml", project.read("two.toml"));
+    project.start("");
+    project.write(
+        "naive.json",
+        r#"{"event_id": "e", "account_id": "A", "amount": 1, "posted_at": "2026-07-15T14:03:00"}"#,
+    );
+    project.ok("send --source bank-feed --body naive.json");
+    assert!(
+        project.until("doctor", "dead-letters list", 1).contains("write the key to .settlehook/secrets/stripe-api-key")
+    );
+    project.write(".settlehook/secrets/stripe-api-key", "sk_test_1");
+    project.ok(&format!(
+        "dead-letters discard {} --reason test",
+        project.json("dead-letters list")["data"][0]["id"].as_str().unwrap()
+    ));
+    assert!(project.ok("doctor").ends_with("0 to fix.\n"));
+    assert!(project.run("doctor --config all.toml").1.contains("the stack runs with other settings"));
+    assert!(project.ok("completions bash").contains("dead-letters"));
+}
+
+#[test]
+fn tail_prints_each_event_once_as_it_arrives() {
+    let mut project = Project::new(SETTINGS);
+    project.start("");
+    let mut tail = project.command("events tail --since 1m").stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let mut lines = std::io::BufRead::lines(std::io::BufReader::new(tail.stdout.take().unwrap()));
+    let shown = ["first", "second"].map(|id| {
+        project.ok(&format!("send --source bank-feed --id {id}"));
+        lines.next().unwrap().unwrap().contains(id)
+    });
+    tail.kill().and_then(|()| tail.wait()).unwrap();
+    assert_eq!(shown, [true; 2]);
+}

@@ -104,7 +104,8 @@ def test_a_job_goes_from_a_presigned_upload_through_a_lambda_handler_to_an_endpo
     job = stack.cli(f"jobs submit identity {tmp_path}/passport.pdf --wait")
     assert job["result"]["files"][0]["result"]["format"] == "pdf"
     deliveries = f"endpoints deliveries {endpoint}"
-    assert eventually(lambda: [each for row in stack.cli.rows(deliveries) for each in row["attempts"]])[0]["status"] == 405
+    attempts = eventually(lambda: [each for row in stack.cli.rows(deliveries) for each in row["attempts"]])
+    assert attempts[0]["status"] == 405
     assert "Contents" not in stack.aws("s3").list_objects_v2(Bucket=stack.outputs["BucketName"], Prefix="35d/job")
     (tmp_path / "report.csv").write_text("reference,amount,currency,status\n")
     assert stack.cli(f"reconcile --source stripe {tmp_path}/report.csv")["result"]["breaks"] == 0

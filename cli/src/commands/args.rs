@@ -47,7 +47,7 @@ pub struct ProjectSecrets {
     pub project: Project,
     /// Use this deployed stack's secrets, with your AWS credentials, in place of the data folder's
     #[arg(long, value_name = "NAME")]
-    stack: Option<String>,
+    pub stack: Option<String>,
 }
 
 impl ProjectSecrets {

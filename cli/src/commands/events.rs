@@ -34,6 +34,13 @@ pub enum Action {
         #[arg(long, default_value_t = 50)]
         limit: usize,
     },
+    /// Print events as they arrive, from now or from --since
+    Tail {
+        #[arg(long)]
+        source: Option<String>,
+        #[command(flatten)]
+        filter: Filter,
+    },
     /// Show one event with every decision about it
     Show {
         #[arg(value_parser = id)]
@@ -74,6 +81,9 @@ impl Action {
             Self::List { source, filter, limit } => {
                 let columns = "received_at source event_id type amount=entry/amount source_hash";
                 remote.show_list("/v1/events", of(json!(source), &filter), limit, columns, "events").await
+            }
+            Self::Tail { source, filter } => {
+                super::tail::run(&remote, of(json!(source), &filter), filter.period.since).await
             }
             Self::Show { source_hash } => {
                 remote.show(&remote.get(&format!("/v1/events/{source_hash}"), Value::Null).await?, show)

@@ -5,8 +5,10 @@ mod compare;
 mod dead_letters;
 mod demo;
 mod dev;
+mod doctor;
 mod endpoints;
 mod events;
+mod init;
 mod jobs;
 mod keys;
 mod ledger;
@@ -16,11 +18,12 @@ mod remote;
 mod report;
 mod send;
 mod sources;
+mod tail;
 mod verify;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use remote::{Remote, RemoteArgs};
 
 /// Receives payment webhooks, applies each once, and settles payouts whose outcome is unknown.
@@ -43,24 +46,40 @@ struct On<T: Subcommand> {
 enum Command {
     /// Play duplicates, a forged signature and a lost payout reply through the real stack
     Demo,
+    /// Write a commented settings file for your providers
+    Init(init::Init),
+    /// Check the settings, their secrets and a running stack
+    Doctor(doctor::Doctor),
     /// Run every function on this machine, with no AWS account
+    #[command(after_help = "For example:\n  settlehook dev --sandbox")]
     Dev(dev::Dev),
     /// Sign a test event and post it
     Send(send::Send),
     /// Check a captured request offline, and say why it fails
     Verify(verify::Verify),
     /// Received events and the decisions about them
+    #[command(
+        after_help = "For example:\n  settlehook events list --source stripe --since 2h\n  settlehook events tail"
+    )]
     Events(On<events::Action>),
     /// Sources: how they retry, backfill, registration with the provider
+    #[command(after_help = "For example:\n  settlehook sources backfill stripe --since 6h")]
     Sources(On<sources::Action>),
     /// Make, follow, review and pause payouts
+    #[command(
+        after_help = "For example:\n  settlehook payouts list --state pending\n  settlehook payouts pause --reason 'incident 12'"
+    )]
     Payouts(On<payouts::Action>),
     /// Deposits, balances, statements and checks of the ledger
+    #[command(
+        after_help = "For example:\n  settlehook ledger deposit seller-1 100.00 USD --key wire-881\n  settlehook ledger trial-balance --as-of 2026-10-01"
+    )]
     Ledger(On<ledger::Action>),
     /// Provider reports and bank statements, offline
     #[command(subcommand)]
     Report(report::Action),
     /// Messages that could not be handled
+    #[command(after_help = "For example:\n  settlehook dead-letters redrive --reason NAIVE_TIMESTAMP --dry-run")]
     DeadLetters(On<dead_letters::Action>),
     /// Long work on files: your own kinds, and exports
     Jobs(On<jobs::Action>),
@@ -73,11 +92,15 @@ enum Command {
     /// Reconciled reports, kept as evidence
     Reports(On<reconcile::Reports>),
     /// API keys
+    #[command(after_help = "For example:\n  settlehook keys create --name checkout --role client --client acme")]
     Keys(On<keys::Action>),
     /// Read the local stack's output queue, as JSON Lines
     Output(dev::Output),
     /// Show the sandbox provider's books, or tell it to misbehave
     Sandbox(dev::Sandbox),
+    /// Print shell completions
+    #[command(after_help = "Example:\n  source <(settlehook completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// A check that ran and found something is 1; anything that kept a command from its job is 2.
@@ -103,6 +126,14 @@ impl Command {
     async fn run(self) -> Exit {
         match self {
             Self::Demo => demo::run().await,
+            Self::Init(init) => init.run(),
+            Self::Doctor(doctor) => doctor.run().await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "settlehook", &mut script);
+                crate::screen::write(&script);
+                verdict(true)
+            }
             Self::Dev(dev) => dev.run().await,
             Self::Send(send) => send.run().await,
             Self::Verify(verify) => verify.run().await,

@@ -9,6 +9,7 @@ use crate::money::{Currency, Decimal, at_scale};
 use crate::store::{Item, Listing, Page, PageRequest, Range, Store};
 
 const READ_CHUNK: usize = 1000;
+const MAX_CHUNKS_BACK: usize = 5;
 
 /// The sum of some of an account's entries.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -154,6 +155,32 @@ pub struct StatementLine {
     pub balance: Sums,
 }
 
+/// The balance at a recent time: the balance now, less the entries since. `None` if they are many, or keep coming.
+async fn counted_back(store: &Store, account: &Account, since: Timestamp) -> Result<Option<Progress>> {
+    let mut opening = Progress::default();
+    opening.start_no_earlier_than(Some(since));
+    for _ in 0..3 {
+        let (now, mut recent) = (sums(store, account).await?, opening.clone());
+        let mut chunks = 0..MAX_CHUNKS_BACK;
+        while !recent.skip(store, account, None).await? {
+            if chunks.next().is_none() {
+                return Ok(None);
+            }
+        }
+        if sums(store, account).await? == now {
+            let Sums { available, reserved, owed, .. } = recent.sums;
+            opening.sums = Sums {
+                available: now.available - available,
+                reserved: now.reserved - reserved,
+                owed: now.owed - owed,
+                entries: 0,
+            };
+            return Ok(Some(opening));
+        }
+    }
+    Ok(None)
+}
+
 /// One page of an account's entries from `since` up to `until`, oldest first, each with the balance after it.
 pub async fn statement(
     store: &Store,
@@ -162,8 +189,11 @@ pub async fn statement(
     until: Option<Timestamp>,
     page: &PageRequest,
 ) -> Result<Page<StatementLine>> {
-    let mut progress: Progress = page.position()?.unwrap_or_default();
-    // The opening balance is the sum of all that came before. A long history takes several empty pages to pass.
+    let mut progress: Progress = match (page.position()?, since) {
+        (None, Some(since)) => counted_back(store, account, since).await?.unwrap_or_default(),
+        (position, _) => position.unwrap_or_default(),
+    };
+    // Failing that, the opening balance is the sum of all that came before. A long history takes several empty pages to pass.
     if since.is_some() && !progress.skip(store, account, since).await? {
         return Ok(Page { data: Vec::new(), next_cursor: Some(Page::cursor(&progress)) });
     }

@@ -1,0 +1,134 @@
+//! Checks the settings, their secrets and a running stack, and says what to do about each fault.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use shared::Code;
+use shared::platform::host::Host;
+use shared::platform::secrets::{CACHED, Reference, Secrets, Service};
+use shared::settings::Settings;
+use shared::text::label;
+
+use super::args::ProjectSecrets;
+use super::remote::{Remote, RemoteArgs};
+use super::{Exit, verdict};
+use crate::screen::{self, say, text};
+
+/// A payout this far past its check means that the poller or the worker is not running.
+const OVERDUE: SignedDuration = SignedDuration::from_mins(10);
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exits 1 if it finds anything to fix.\n\nExample, for a deployed stack:\n  settlehook doctor --stack settlehook --url $API_URL"
+)]
+pub struct Doctor {
+    #[command(flatten)]
+    secrets: ProjectSecrets,
+    #[command(flatten)]
+    remote: RemoteArgs,
+}
+
+#[derive(Default)]
+struct Checks(Vec<Value>);
+
+impl Checks {
+    /// `fix` is `None` for a check that passed.
+    fn note(&mut self, check: impl ToString, fix: Option<String>) {
+        self.0
+            .push(json!({"result": if fix.is_some() { "FIX" } else { "ok" }, "check": check.to_string(), "fix": fix}));
+    }
+}
+
+impl Doctor {
+    pub async fn run(self) -> Exit {
+        let (mut checks, as_json, settings) = (Checks::default(), self.remote.json, self.secrets.project.settings());
+        checks.note("settings", settings.as_ref().err().map(|error| format!("{error:#}")));
+        if let Ok(settings) = &settings {
+            check_secrets(&self.secrets, settings, &mut checks).await?;
+        }
+        let checked = async { check_stack(&Remote::new(self.remote)?, settings.as_ref().ok(), &mut checks).await };
+        let unreachable = checked.await.err().map(|error| format!("{error:#}"));
+        checks.note("the stack's API", unreachable);
+        let faults = checks.0.iter().filter(|check| check["result"] != "ok").count();
+        if as_json {
+            say(format!("{:#}", json!({"data": checks.0})));
+        } else {
+            screen::table(&checks.0, "result check fix");
+            say(format!("\n{faults} to fix."));
+        }
+        verdict(faults == 0)
+    }
+}
+
+async fn check_secrets(project: &ProjectSecrets, settings: &Settings, checks: &mut Checks) -> anyhow::Result<()> {
+    let host = Host::system()?;
+    let secrets = Secrets::new(project.store(&host).await?, host);
+    for source in settings.sources.values() {
+        let keys = [&source.public_key, &source.certificate, &source.jwks].into_iter().flatten();
+        for reference in source.secrets.iter().chain(keys).chain(source.api().0) {
+            let fix = secrets.get(reference, CACHED).await.err().map(|error| match (error.code(), reference, &project.stack) {
+                (Code::SecretMissing, Reference::Stored(Service::Ssm, name), Some(stack)) if !name.starts_with('/') => {
+                    format!("aws ssm put-parameter --type SecureString --name /settlehook/{stack}/{name} --value file://secret.txt")
+                }
+                (Code::SecretMissing, Reference::Stored(_, name), None) if source.api().0 == Some(reference) => {
+                    format!("write the key to {}/secrets/{name}; `dev --sandbox` does without it", project.project.data.display())
+                }
+                (Code::SecretMissing, Reference::Stored(..), None) => "it is missing; `settlehook dev` makes webhook secrets, and --stack looks in AWS".into(),
+                _ => error.to_string(),
+            });
+            checks.note(format!("{}: {reference}", source.name), fix);
+        }
+    }
+    Ok(())
+}
+
+async fn check_stack(remote: &Remote, settings: Option<&Settings>, checks: &mut Checks) -> anyhow::Result<()> {
+    let running = remote.list("/v1/sources", json!({}), usize::MAX).await?;
+    for source in settings.into_iter().flat_map(|settings| settings.sources.values()) {
+        let is_live = running.iter().any(|each| {
+            each["name"] == source.name && each["provider"] == source.provider.name && each["shadow"] == source.shadow
+        });
+        let fix = match is_live {
+            true => remote.get(&format!("/v1/sources/{}/deliveries", source.name), Value::Null).await?["warning"]
+                .as_str()
+                .map(Into::into),
+            false => Some("the stack runs with other settings; restart `settlehook dev`, or run `sam deploy`".into()),
+        };
+        checks.note(format!("{} in the stack", source.name), fix);
+    }
+    for (check, path, query, command) in [
+        ("dead letters", "/v1/dead-letters", json!({}), "dead-letters list"),
+        ("payouts in review", "/v1/payouts", json!({"state": "review"}), "payouts review"),
+        ("open breaks", "/v1/breaks", json!({}), "breaks list"),
+        ("pauses", "/v1/payouts/pauses", json!({}), "payouts pauses"),
+    ] {
+        let is_clear = remote.list(path, query, 1).await?.is_empty();
+        checks.note(format!("no {check}"), (!is_clear).then(|| format!("there are some; see `settlehook {command}`")));
+    }
+    let mut stuck = None;
+    for state in [shared::payouts::State::Created, shared::payouts::State::Submitted, shared::payouts::State::Pending] {
+        for payout in remote.list("/v1/payouts", json!({"state": label(&state), "order": "oldest"}), 20).await? {
+            let is_overdue =
+                text(&payout["next_check_at"]).parse().is_ok_and(|due: Timestamp| due + OVERDUE < Timestamp::now());
+            let waits = payout["waiting_for"]
+                .as_str()
+                .filter(|what| what.starts_with("its source"))
+                .map(|what| format!("waits for {what}"));
+            let why =
+                waits.or(is_overdue.then(|| "is overdue for its check; see that the poller and the worker run".into()));
+            stuck = stuck.or(why.map(|why| format!("{} {why}", text(&payout["id"]))));
+        }
+    }
+    checks.note("payouts are being checked", stuck);
+    let endpoints = remote.list("/v1/endpoints", json!({}), usize::MAX).await?;
+    let disabled = endpoints.iter().find(|endpoint| endpoint["enabled"] == false);
+    checks.note(
+        "endpoints are enabled",
+        disabled.map(|it| format!("mend it, then `settlehook endpoints update {} --enabled true`", text(&it["id"]))),
+    );
+    let is_balanced = remote.get("/v1/ledger/trial-balance", Value::Null).await?["balanced"] == true;
+    checks.note(
+        "the ledger balances",
+        (!is_balanced).then(|| "pause payouts, and run `settlehook ledger verify`".into()),
+    );
+    Ok(())
+}

@@ -1,0 +1,83 @@
+//! Writes a settings file to start from.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::builder::PossibleValuesParser;
+use shared::payouts::providers as payout_providers;
+use shared::settings::Settings;
+use shared::webhooks::providers::NAMES;
+
+use super::{Exit, verdict};
+use crate::screen::say;
+
+const HEAD: &str = "\
+# docs/settings.md lists every setting.
+#
+# On AWS, \"ssm:NAME\" is the parameter /settlehook/<stack>/NAME. Under `settlehook dev` it is the file
+# .settlehook/secrets/NAME, and a webhook secret that is missing there is made for you.
+";
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  settlehook init stripe gocardless bank-feed")]
+pub struct Init {
+    /// The providers to take webhooks from; `hmac` is for any other
+    #[arg(required = true, value_parser = PossibleValuesParser::new(NAMES.into_iter().chain(["hmac"])))]
+    providers: Vec<String>,
+    /// Where to write it. A file that exists is never overwritten
+    #[arg(long, value_name = "FILE", default_value = "settlehook.toml")]
+    config: PathBuf,
+}
+
+fn source(name: &str) -> String {
+    let secrets = format!("secrets = [\"ssm:{name}-webhook-secret\"] # list two while you rotate\n");
+    let public_key = format!("public_key = \"ssm:{name}-public-key\"\n");
+    let needs = match name {
+        "bank-feed" => {
+            secrets
+                + "# window_s = 30 # hand each account's entries on in order\n# timezone = \"Europe/Berlin\" # for times without an offset\n"
+        }
+        "hmac" => {
+            secrets + "hmac = { header = \"x-signature\", id = \"/id\", type = \"/type\" } # see docs/providers.md\n"
+        }
+        "paypal" => "webhook_id = \"REPLACE\" # from PayPal's dashboard\n".into(),
+        "plaid" => {
+            "client_id = \"REPLACE\"\napi_key = \"ssm:plaid-secret\" # fetches Plaid's signing keys\n# sandbox = true\n"
+                .into()
+        }
+        "square" => secrets + "url = \"https://REPLACE/webhooks/square\" # exactly as registered, since it is signed\n",
+        "standard-webhooks-v2a" => public_key + "endpoint_id = \"REPLACE\"\n",
+        "truelayer" => "# sandbox = true\n".into(),
+        "wise" => {
+            public_key + "webhook_id = \"REPLACE\" # your subscription's id; Wise signs every customer's with one key\n"
+        }
+        _ => secrets,
+    };
+    let mut text = format!(
+        "\n[sources.{name}] # POST /webhooks/{name}\nprovider = \"{name}\"\n{needs}# shadow = true # record events and apply none, until you go live\n"
+    );
+    if payout_providers::named(name).is_some() {
+        text += &format!(
+            "\n[sources.{name}.payouts] # remove this table if you do not pay out through it\napi_key = \"ssm:{name}-api-key\"\n"
+        );
+        text += if name == "razorpay" { "account_number = \"REPLACE\" # your own account at RazorpayX\n" } else { "" };
+        text += "# max_per_payout = { USD = \"5000\" }\n";
+    }
+    text
+}
+
+impl Init {
+    pub fn run(self) -> Exit {
+        let providers: std::collections::BTreeSet<_> = self.providers.iter().collect();
+        let (text, path) =
+            (providers.into_iter().fold(HEAD.to_owned(), |text, name| text + &source(name)), self.config.display());
+        Settings::parse(&text)?;
+        let mut file = std::fs::File::create_new(&self.config)
+            .with_context(|| format!("cannot create {path}; choose another with --config"))?;
+        file.write_all(text.as_bytes())?;
+        let fill_in = if text.contains("REPLACE") { " Fill in each REPLACE." } else { "" };
+        say(format!("Wrote {path}.{fill_in} Then run `settlehook dev --sandbox`, and `settlehook doctor` beside it."));
+        verdict(true)
+    }
+}
