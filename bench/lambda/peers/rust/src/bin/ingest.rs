@@ -5,7 +5,7 @@ use std::time::UNIX_EPOCH;
 
 use aws_config::BehaviorVersion;
 use hmac::{Hmac, KeyInit, Mac};
-use lambda_http::{Error, Request, Response, service_fn, tracing};
+use lambda_http::{Body, Error, Request, Response, service_fn, tracing};
 use sha2::Sha256;
 
 const MAX_SKEW_S: u64 = 300;
@@ -18,10 +18,10 @@ async fn main() -> Result<(), Error> {
     lambda_http::run(service_fn(|request: Request| async move {
         if verify(secret, &request).is_none() {
             tracing::warn!("bad signature");
-            return Ok::<_, Error>(Response::builder().status(401).body("")?);
+            return Ok::<_, Error>(Response::builder().status(401).body(Body::Empty)?);
         }
         sqs.send_message().queue_url(queue).message_body(str::from_utf8(request.body())?).send().await?;
-        Ok(Response::builder().status(200).body("")?)
+        Ok(Response::builder().status(200).body(Body::Empty)?)
     }))
     .await
 }
