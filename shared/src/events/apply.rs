@@ -22,7 +22,8 @@ pub(super) struct Delivery<'a> {
     pub stack: &'a Stack,
     pub source: &'a Source,
     pub event: &'a Event,
-    pub json: &'a Value,
+    /// Only for an event that speaks of a payout.
+    pub json: Option<&'a Value>,
     pub body: &'a Bytes,
 }
 
@@ -62,7 +63,10 @@ impl Delivery<'_> {
 
     async fn plan(&self) -> Result<(Event, Effects)> {
         let mut event = self.event.clone();
-        let payout = webhook::prepare(self.stack, self.source, &event, self.json, self.body).await?;
+        let payout = match self.json {
+            Some(json) => webhook::prepare(self.stack, self.source, &event, json, self.body).await?,
+            None => None,
+        };
         if event.shadow {
             event.projected = Some(Projection::new(self.stack, payout.as_ref()));
             return Ok((event, Effects::default()));

@@ -11,6 +11,7 @@ use super::apply::Delivery;
 use super::ordering::Turns;
 use crate::background::batch::{self, Handler};
 use crate::dead_letters::{self, Failed};
+use crate::payouts::webhook;
 use crate::platform::queue::{Queue, Received};
 use crate::settings::Source;
 use crate::webhooks::envelope::Envelope;
@@ -59,7 +60,9 @@ impl Consumer<'_> {
         let (event, refusal) = match source.provider.layout.read(source, envelope, &body) {
             Ok(reading) => {
                 let event = Event::new(source, envelope, place, &reading, stack.host.now());
-                let delivery = Delivery { stack, source, event: &event, json: &reading.json, body: &body };
+                // Parsed JSON is several times the size of its text, and a whole batch waits on the table at once.
+                let json = Some(reading.json).filter(|json| webhook::speaks_of_a_payout(source, json));
+                let delivery = Delivery { stack, source, event: &event, json: json.as_ref(), body: &body };
                 match delivery.apply(&self.turns).await {
                     Err(refusal @ Error::Refused { .. }) => (Some(event), refusal),
                     applied => return applied,

@@ -13,6 +13,11 @@ use crate::settings::Source;
 use crate::text::check_name;
 use crate::{Result, Stack};
 
+/// Whether [`prepare`] has any use for an event's JSON.
+pub fn speaks_of_a_payout(source: &Source, json: &Value) -> bool {
+    providers::named(&source.provider.name).is_some_and(|adapter| adapter.read_webhook(json).is_some())
+}
+
 /// The effect of `event` on a payout, ready to join the event's claim.
 pub async fn prepare(
     stack: &Stack,

@@ -1,8 +1,10 @@
 //! The message that carries one verified request from ingest to the consumer.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::Engine;
+use base64::engine::{Simd, general_purpose};
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -18,6 +20,8 @@ use crate::text;
 
 /// Leaves room for base64 and the other fields within SQS's 1 MiB.
 const MAX_INLINE_BODY_BYTES: usize = 700 << 10;
+
+static BASE64: LazyLock<Simd> = LazyLock::new(|| Simd::standard(general_purpose::PAD));
 
 /// The headers that identify an event, by lower-case name. Never a signature or a credential.
 pub type Headers = BTreeMap<String, String>;
@@ -78,11 +82,15 @@ impl Envelope {
 
     /// The queue message that carries `body`.
     pub async fn seal(mut self, blobs: &dyn Blobs, body: Bytes) -> Result<String> {
-        (self.body, self.body_ref) = match body.len() {
-            0..=MAX_INLINE_BODY_BYTES => (Some(BASE64_STANDARD.encode(body)), None),
-            _ => (None, Some(blobs.keep(body, IN_TRANSIT).await?)),
-        };
-        Ok(text::json(&self))
+        (self.body, self.body_ref) = (None, None);
+        if body.len() > MAX_INLINE_BODY_BYTES {
+            self.body_ref = Some(blobs.keep(body, IN_TRANSIT).await?);
+            return Ok(text::json(&self));
+        }
+        // Base64 needs no escaping, so the body joins as the last field without being searched for any.
+        let mut fields = text::json(&self);
+        fields.pop();
+        Ok([&fields, r#","body":""#, &BASE64.encode(body), r#""}"#].concat())
     }
 
     pub async fn send(self, platform: &Platform, body: Bytes) -> Result<()> {
@@ -93,7 +101,7 @@ impl Envelope {
         if let Some(key) = self.body_ref.take() {
             return blobs.load(&key).await;
         }
-        let body = self.body.take().and_then(|body| BASE64_STANDARD.decode(body).ok());
+        let body = self.body.take().and_then(|body| BASE64.decode(body).ok());
         body.map(Bytes::from).ok_or_else(|| Code::MalformedMessage.because("the envelope has no base64 body"))
     }
 }

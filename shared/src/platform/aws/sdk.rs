@@ -10,7 +10,7 @@ use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_runtime_api::client::runtime_components::RuntimeComponents;
 use aws_smithy_types::body::SdkBody;
-use bytes::Bytes;
+use http_body_util::BodyExt;
 
 use super::Aws;
 use crate::error::Cause;
@@ -42,7 +42,8 @@ impl HttpConnector for SdkTransport {
 }
 
 async fn relay(transport: &dyn Transport, request: HttpRequest) -> Result<HttpResponse, Cause> {
-    let request = request.try_into_http1x()?.map(|body| Bytes::copy_from_slice(body.bytes().unwrap_or_default()));
+    let (head, body) = request.try_into_http1x()?.into_parts();
+    let request = http::Request::from_parts(head, body.collect().await?.to_bytes());
     Ok(transport.send_within(ATTEMPT_TIMEOUT, request).await?.map(SdkBody::from).try_into()?)
 }
 
