@@ -4,6 +4,7 @@
 mod calls;
 pub mod gate;
 pub mod memory;
+mod receiver;
 pub mod wires;
 
 use std::collections::BTreeMap;
@@ -11,10 +12,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use calls::{Answer, entry, terms};
-use dynoxide::Database;
+use dynoxide::{AttributeValue, Database};
 use gate::{Gate, mortal};
 use jiff::{SignedDuration, Timestamp};
 use memory::{Lines, MemoryBlobs, MemorySecrets, Seeded, VirtualClock};
+pub use receiver::Receiver;
 use serde_json::{Value, json};
 use settlehook::local::data::store_on;
 use settlehook::local::pump::{self, BATCH};
@@ -23,6 +25,7 @@ use settlehook::local::table::{self, Table};
 use settlehook::sandbox::{self, Sandbox};
 use shared::background::poller;
 use shared::keys::{self, NewKey, Role};
+use shared::platform::aws::Aws;
 use shared::platform::host::{Clock, Host};
 use shared::platform::queue::Queue;
 use shared::platform::secrets::Secrets;
@@ -113,6 +116,7 @@ impl World {
             stack: Mutex::default(),
         };
         world.secrets.set("secret", SECRET);
+        world.secrets.set(Stack::SEALING_KEY_NAME, "a sealing key");
         world.deploy(settings);
         let stack = world.stack();
         for source in stack.settings.sources.values().filter(|source| source.payouts.is_some()) {
@@ -148,7 +152,10 @@ impl World {
             queues: Gated::new(&self.gate, &self.queues),
             blobs: Gated::new(&self.gate, &self.blobs),
         };
-        Arc::new(Stack { platform, store, deployment: "test".into() })
+        let mut stack = Stack::new(platform, store, "test".into());
+        (stack.egress, stack.aws) =
+            (Gated::new(&self.gate, &self.network), Some(Aws::stand_in("https://lambda.test", stack.host.clone())));
+        Arc::new(stack)
     }
 
     /// Replaces the functions, as a deploy of new settings does.
@@ -206,7 +213,12 @@ impl World {
 
     /// Runs the functions until no message is visible.
     pub async fn drain(&self) {
-        while self.invoke(Queue::Events).await | self.invoke(Queue::Work).await {}
+        let mut was_busy = true;
+        while std::mem::take(&mut was_busy) {
+            for (queue, _) in pump::FUNCTIONS {
+                was_busy |= self.invoke(queue).await;
+            }
+        }
     }
 
     pub async fn sweep(&self) -> poller::Pass {
@@ -245,14 +257,20 @@ impl World {
     pub fn items(&self, prefix: &str) -> Vec<Value> {
         let (mut items, mut scan) = (Vec::new(), json!({"TableName": table::NAME}));
         loop {
-            let mut page = json!(self.table.table.0.scan(serde_json::from_value(scan.clone()).unwrap()).unwrap());
-            items.append(page["Items"].as_array_mut().unwrap());
-            scan["ExclusiveStartKey"] = page["LastEvaluatedKey"].take();
-            if scan["ExclusiveStartKey"].is_null() {
-                items.retain(|item| item["pk"]["S"].as_str().unwrap().starts_with(prefix));
-                return items;
-            }
+            let page = self.table.table.0.scan(serde_json::from_value(scan.clone()).unwrap()).unwrap();
+            let is_wanted = |pk: &AttributeValue| matches!(pk, AttributeValue::S(pk) if pk.starts_with(prefix));
+            items.extend(page.items.iter().flatten().filter(|item| is_wanted(&item["pk"])).map(|item| json!(item)));
+            let Some(last) = page.last_evaluated_key else { return items };
+            scan["ExclusiveStartKey"] = json!(last);
         }
+    }
+
+    /// The documents of those items.
+    pub fn docs(&self, prefix: &str) -> Vec<Value> {
+        self.items(prefix)
+            .iter()
+            .map(|item| serde_json::from_str(item["doc"]["S"].as_str().unwrap()).unwrap())
+            .collect()
     }
 
     /// Changes the table behind the stack's back.

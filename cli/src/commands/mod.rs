@@ -5,11 +5,14 @@ mod compare;
 mod dead_letters;
 mod demo;
 mod dev;
+mod endpoints;
 mod events;
+mod jobs;
 mod keys;
 mod ledger;
 mod payouts;
 mod remote;
+mod report;
 mod send;
 mod sources;
 mod verify;
@@ -53,8 +56,15 @@ enum Command {
     Payouts(On<payouts::Action>),
     /// Deposits, balances, statements and checks of the ledger
     Ledger(On<ledger::Action>),
+    /// Provider reports and bank statements, offline
+    #[command(subcommand)]
+    Report(report::Action),
     /// Messages that could not be handled
     DeadLetters(On<dead_letters::Action>),
+    /// Long work on files: your own kinds, and exports
+    Jobs(On<jobs::Action>),
+    /// Your services' URLs, and the webhooks sent to them
+    Endpoints(On<endpoints::Action>),
     /// API keys
     Keys(On<keys::Action>),
     /// Read the local stack's output queue, as JSON Lines
@@ -93,7 +103,10 @@ impl Command {
             Self::Sources(on) => on.action.run(on.remote).await,
             Self::Payouts(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Ledger(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::Report(action) => action.run(),
             Self::DeadLetters(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::Jobs(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::Endpoints(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Keys(on) => on.action.run(on.remote).await,
             Self::Output(output) => output.run().await,
             Self::Sandbox(sandbox) => sandbox.run().await,

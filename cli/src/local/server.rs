@@ -34,9 +34,6 @@ use crate::sandbox::mount::{self, Sandboxes};
 
 /// API Gateway's own limit.
 const MAX_REQUEST_BYTES: usize = 10 << 20;
-const CONCURRENT_EVENT_BATCHES: usize = 4;
-/// Workers mostly wait on providers, and a slow provider must not use them all up.
-const CONCURRENT_WORK_BATCHES: usize = 512;
 
 pub struct Options<'a> {
     pub settings: Settings,
@@ -73,8 +70,8 @@ pub async fn serve(listener: TcpListener, router: Router) {
 
 pub async fn start(options: Options<'_>) -> anyhow::Result<Running> {
     let Options { mut settings, host, .. } = options;
-    let data = Arc::new(Data::open(options.data, &host)?);
     let (listener, url) = bind(options.listen).await?;
+    let data = Arc::new(Data::open(options.data, &url, &host)?);
     data.make_missing_secrets(&settings, &host).await?;
     if options.sandbox {
         mount::redirect(&mut settings, &data, &url).await?;
@@ -93,10 +90,12 @@ pub async fn start(options: Options<'_>) -> anyhow::Result<Running> {
     let router = api::router(stack.clone())
         .route("/webhooks/{*source}", any(webhook).with_state(ingest))
         .route("/local/output", output.with_state(data.queues.clone()))
+        .merge(super::links::router(data.blobs.clone()))
         .merge(mount::routes(&sandboxes));
     tasks.spawn(serve(listener, router));
-    tasks.spawn(pump::feed(stack.clone(), data.queues.clone(), Queue::Events, CONCURRENT_EVENT_BATCHES));
-    tasks.spawn(pump::feed(stack.clone(), data.queues.clone(), Queue::Work, CONCURRENT_WORK_BATCHES));
+    for (queue, concurrency) in pump::FUNCTIONS {
+        tasks.spawn(pump::feed(stack.clone(), data.queues.clone(), queue, concurrency));
+    }
     tasks.spawn(pump::sweep(stack.clone()));
     tasks.spawn(pump::expire(stack.clone(), data.clone()));
     let mut aws_url = None;
