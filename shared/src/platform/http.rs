@@ -10,6 +10,7 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::dns::GaiResolver;
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use rustls::crypto::ring::kx_group;
 use rustls::pki_types::{CertificateDer, TrustAnchor, pem::PemObject};
 use rustls::{ClientConfig, RootCertStore};
 
@@ -71,8 +72,10 @@ where
     HttpsConnector<HttpConnector<R>>: hyper_util::client::legacy::connect::Connect + Clone,
 {
     #[expect(deprecated, reason = "the other provider, aws-lc, adds tens of milliseconds to every cold start")]
-    let crypto = Arc::new(rustls::crypto::ring::default_provider());
-    let tls = ClientConfig::builder_with_provider(crypto).with_safe_default_protocol_versions();
+    let mut crypto = rustls::crypto::ring::default_provider();
+    // By default P-384 comes first, and its key exchange alone is most of a cold start's instructions.
+    crypto.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    let tls = ClientConfig::builder_with_provider(Arc::new(crypto)).with_safe_default_protocol_versions();
     let tls = tls.expect("ring supports the default versions").with_root_certificates(roots).with_no_client_auth();
     let mut tcp = HttpConnector::new_with_resolver(resolver);
     tcp.enforce_http(false);

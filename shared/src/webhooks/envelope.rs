@@ -88,9 +88,12 @@ impl Envelope {
             return Ok(text::json(&self));
         }
         // Base64 needs no escaping, so the body joins as the last field without being searched for any.
-        let mut fields = text::json(&self);
-        fields.pop();
-        Ok([&fields, r#","body":""#, &BASE64.encode(body), r#""}"#].concat())
+        let mut message = text::json(&self);
+        message.pop();
+        message.push_str(r#","body":""#);
+        message.reserve(body.len().div_ceil(3) * 4 + 2);
+        BASE64.encode_string(body, &mut message);
+        Ok(message + r#""}"#)
     }
 
     pub async fn send(self, platform: &Platform, body: Bytes) -> Result<()> {
