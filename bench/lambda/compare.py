@@ -35,8 +35,8 @@ CONSUMER_COLD, CONSUMER_WARM = (
 )
 CONSUMER_PEAK = Measure("Consumer, peak MB")
 DELAYED = Measure(f"Batch of {FULL_BATCH}, {DELAY_S * 1000:g} ms per AWS call, elapsed ms", times_less=5)
-TABLE_CALLS = Measure("DynamoDB calls per event", at_most=1.5)
-TABLE_READS = Measure("Of those, reads")
+TABLE_CALLS = Measure("DynamoDB calls per event, busy", at_most=1.5)
+LONE_TABLE_CALLS = Measure("DynamoDB calls for a lone event", at_most=1.5)
 WRITE_UNITS = Measure("Write units per event, indexes included")
 REQUEST_COST = Measure("Requests and logs, $ per million events")
 STORAGE_COST = Measure("Storage, $ per million events per month")
@@ -50,7 +50,7 @@ SPEED = [
     CONSUMER_PEAK,
     DELAYED,
 ]
-USAGE = [TABLE_CALLS, TABLE_READS, WRITE_UNITS, REQUEST_COST, STORAGE_COST]
+USAGE = [TABLE_CALLS, LONE_TABLE_CALLS, WRITE_UNITS, REQUEST_COST, STORAGE_COST]
 
 
 class Pipeline:
@@ -77,6 +77,8 @@ class Pipeline:
             with ExitStack() as running:
                 trial = self._start("consumer", running).consume(events, messages, batch)
             samples.append((CONSUMER_COLD[batch], trial.cpu_ms))
+            if batch == 1:
+                samples.append((LONE_TABLE_CALLS, trial.traffic.calls_to("DynamoDB")))
         return samples
 
     def _warm(self, size_kb: int) -> list[tuple[Measure, float]]:
@@ -88,7 +90,6 @@ class Pipeline:
             (INGEST_PEAK, ingest.peak_mb),
             (CONSUMER_PEAK, consumer.peak_mb),
             (TABLE_CALLS, consumer.traffic.calls_to("DynamoDB") / consumer.events),
-            (TABLE_READS, consumer.traffic.reads() / consumer.events),
             (WRITE_UNITS, consumer.traffic.write_units / consumer.events),
             (REQUEST_COST, costs.requests(ingest, consumer, FULL_BATCH)),
             (STORAGE_COST, costs.monthly_storage(consumer)),

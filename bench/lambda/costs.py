@@ -10,6 +10,7 @@ HTTP_API = 1.00
 LAMBDA = 0.20
 SQS = 0.40
 WRITE_UNIT = 0.625
+READ_UNIT = 0.125
 S3_PUT = 5.00
 # Per GB taken in, and per GB kept for a month.
 LOGS = 0.50
@@ -36,6 +37,7 @@ def requests(ingest: Trial, consumer: Trial, batch: int) -> float:
         + LAMBDA * (events + len(batches))
         + SQS * (sends + receives_and_deletes)
         + WRITE_UNIT * consumer.traffic.write_units
+        + READ_UNIT * consumer.traffic.reads()
         + S3_PUT * consumer.traffic.calls_to("S3")
         + LOGS * len(ingest.log + consumer.log) * 1e6 / GB
     )

@@ -106,7 +106,7 @@ class StandIn:
                 return self._put(call)
             case "UpdateItem":
                 return self._update(call)
-            case "GetItem" | "TransactWriteItems":
+            case "GetItem":
                 return {}
             case "Query":
                 return {"Items": [], "Count": 0, "ScannedCount": 0}
