@@ -4,6 +4,7 @@
 mod api;
 mod aws;
 mod cli;
+mod cost;
 mod dead_letters;
 mod deliveries;
 mod egress;

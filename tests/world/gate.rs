@@ -106,7 +106,12 @@ impl Gate {
 
     /// How many calls starting with `name` there have been since this was last asked.
     pub fn count(&self, name: &str) -> usize {
-        self.calls.lock().unwrap().drain(..).filter(|call| call.starts_with(name)).count()
+        self.counts([name])[0]
+    }
+
+    pub fn counts<const N: usize>(&self, names: [&str; N]) -> [usize; N] {
+        let calls = std::mem::take(&mut *self.calls.lock().unwrap());
+        names.map(|name| calls.iter().filter(|call| call.starts_with(name)).count())
     }
 
     /// `apply` is given the fault, for those that only its service knows how to show.

@@ -1,0 +1,12 @@
+//! The counts behind the fixed costs in docs/cost.md.
+
+use crate::world::{MINUTE, World};
+
+#[tokio::test(start_paused = true)]
+async fn an_idle_pass_of_the_poller_makes_few_calls() {
+    let world = World::new().await;
+    world.repeat(2, MINUTE).await;
+    world.gate.count("");
+    world.sweep().await;
+    assert_eq!(world.gate.counts(["table Query", "table Get", "queue", ""]), [0, 0, 0, 0]);
+}
