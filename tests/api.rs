@@ -1,6 +1,7 @@
 //! Keys, the role table, and what one client can see of another.
 
 use serde_json::{Value, json};
+use shared::store::Page;
 
 use crate::world::{ADMIN, DAY, World, entry, terms};
 
@@ -12,14 +13,15 @@ async fn each_role_reaches_its_routes_and_no_others() {
         keys.push((role, world.key_from(ADMIN, "default", role).await));
     }
     let operating = "accounts/a/deposits accounts/a/corrections payouts/adopt payouts/recover payouts/pause payouts/resume payouts/p/resolve \
-        payouts/p/approve dead-letters/redrive dead-letters/d/discard dead-letters/d/apply events/replay events/e/duplicate sources/s/backfill";
+        payouts/p/approve dead-letters/redrive dead-letters/d/discard dead-letters/d/apply events/replay events/e/duplicate sources/s/backfill \
+        events/e/erase payouts/p/erase dead-letters/d/erase";
     for (method, paths, allowed) in [
         (
             "GET",
             "events events/e events/e/body sources accounts accounts/a payouts payouts/p dead-letters dead-letters/d jobs jobs/j endpoints endpoints/e deliveries/d",
             "client auditor operator admin",
         ),
-        ("GET", "ledger/trial-balance ledger/entries ledger/verify payouts/pauses", "auditor operator admin"),
+        ("GET", "audit ledger/trial-balance ledger/entries ledger/verify payouts/pauses", "auditor operator admin"),
         (
             "POST",
             "payouts payouts/p/cancel jobs uploads endpoints endpoints/e/test endpoints/e/rotate deliveries/d/resend",
@@ -129,5 +131,35 @@ async fn every_refusal_has_a_code_and_a_message() {
         let answer = world.call(ADMIN, request, body, None).await;
         assert_eq!(answer.refusal(), expected, "{request}");
         assert!(answer.json["message"].as_str().unwrap().contains(naming), "{answer:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_committed_openapi_document_is_the_one_that_is_served() {
+    let served = World::new().await.call("", "GET /openapi.json", Value::Null, None).await.ok();
+    let committed: Value = serde_json::from_str(include_str!("../docs/openapi.json")).unwrap();
+    assert!(served == committed, "docs/openapi.json is stale; run `cargo run -- openapi > docs/openapi.json`");
+}
+
+/// A schema cannot say what is inside a cursor, so the schema check does not get this far.
+#[tokio::test(start_paused = true)]
+async fn a_made_up_cursor_with_extreme_numbers_is_answered() {
+    let world = World::new().await;
+    world.deposit("1", "USD").await;
+    world.after(DAY).await;
+    let most = shared::money::Decimal::MAX;
+    let progress = json!({"after": null, "sums": {"available": most, "reserved": most, "entries": u64::MAX}});
+    let seal = json!({"entries": u64::MAX, "sum_of_digests": u64::MAX});
+    for (path, position) in [
+        ("accounts/seller/statement", progress.clone()),
+        ("ledger/verify", json!({"account": {"page": null, "progress": progress}})),
+        (
+            "ledger/verify",
+            json!({"hour": {"after": "", "page": null, "expected": null, "found": seal, "tries": u32::MAX}}),
+        ),
+        ("events", json!("")),
+        ("events", json!("\u{10ffff}".repeat(190))),
+    ] {
+        world.get(&format!("/v1/{path}?cursor={}", Page::cursor(&position))).await;
     }
 }

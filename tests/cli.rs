@@ -29,6 +29,11 @@ fn what_was_acknowledged_survives_a_kill_and_a_second_stack_is_kept_off_the_fold
     assert!(project.ok(&format!("events duplicate {hash}")).starts_with("Passed"));
     assert!(project.ok("output --take").lines().all(|line| line.contains(&hash)));
     assert_eq!(project.ok("output"), "");
+    assert_eq!(project.run(&format!("events erase {hash} --reason =1+1")).0, 2, "it needs --yes");
+    assert!(project.ok(&format!("events erase {hash} --reason =1+1 --yes")).contains("events=1"));
+    assert!(project.run(&format!("events body {hash}")).1.contains("ERASED"));
+    assert!(project.ok("audit list").contains("POST /v1/events/{id}/duplicate"));
+    assert!(project.ok("audit list --since 1h --csv").contains(&format!("/v1/events/{hash}/erase,,'=1+1,false,200")));
     project.kill();
     project.write(".settlehook/format", "99");
     assert!(project.run("dev").1.contains("newer settlehook"));

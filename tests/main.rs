@@ -2,11 +2,13 @@
 #![allow(clippy::unwrap_used)]
 
 mod api;
+mod audit;
 mod aws;
 mod cli;
 mod dead_letters;
 mod deliveries;
 mod egress;
+mod erasure;
 mod events;
 mod jobs;
 mod kill;

@@ -1,5 +1,6 @@
 //! An *error* is either transient (trying again may work) or a *refusal* (it will not, until something is fixed).
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -43,14 +44,16 @@ impl<T, E: Into<Cause>> OrTransient<T> for Result<T, E> {
 }
 
 /// The machine-readable cause in an API error, an audit line or a dead letter.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[schemars(rename = "ErrorCode")]
 pub enum Code {
     BadSignature,
     BodyMissing,
     CapExceeded,
     Conflict,
     DuplicateReference,
+    Erased,
     Forbidden,
     ForbiddenSender,
     ForbiddenUrl,
@@ -98,6 +101,7 @@ impl Code {
             BodyMissing | MissingRecord | NotFound | UnknownSource => Status::NOT_FOUND,
             MethodNotAllowed => Status::METHOD_NOT_ALLOWED,
             Conflict | DuplicateReference | IdempotencyConflict | InvalidState | ReplayedEvent => Status::CONFLICT,
+            Erased => Status::GONE,
             TooLarge => Status::PAYLOAD_TOO_LARGE,
             CapExceeded | InsufficientFunds | InvalidAmount | InvalidBeneficiary | InvalidCurrency
             | InvalidTimestamp | MalformedEvent | NaiveTimestamp => Status::UNPROCESSABLE_ENTITY,

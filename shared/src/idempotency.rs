@@ -1,7 +1,11 @@
 //! `Idempotency-Key`. The record of a call is written in the call's own transaction and never expires.
 
+use std::borrow::Cow;
+use std::marker::PhantomData;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::error::{Code, Result};
 use crate::store::{Condition, Item, Key, Store, Write};
@@ -11,6 +15,35 @@ use crate::text::{self, check_text, digest};
 struct Record {
     request: String,
     result: Value,
+}
+
+/// A call's result, kept as the JSON that was first answered, so that a later release repeats it unchanged.
+#[derive(Debug, Serialize)]
+#[serde(transparent, bound = "")]
+pub struct Recorded<T> {
+    pub json: Value,
+    #[serde(skip)]
+    of: PhantomData<fn() -> T>,
+}
+
+impl<T: Serialize> From<T> for Recorded<T> {
+    fn from(result: T) -> Self {
+        Self { json: json!(result), of: PhantomData }
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Recorded<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<T>()
+    }
 }
 
 pub struct Idempotent {
@@ -28,15 +61,15 @@ impl Idempotent {
     }
 
     /// The result of the first call with this key, if there was one.
-    pub async fn first_result(&self, store: &Store) -> Result<Option<Value>> {
+    pub async fn first_result<T>(&self, store: &Store) -> Result<Option<Recorded<T>>> {
         match store.get_doc::<Record>(&self.record).await? {
             Some(record) if record.request != self.request => Err(conflict()),
-            record => Ok(record.map(|record| record.result)),
+            record => Ok(record.map(|record| Recorded { json: record.result, of: PhantomData })),
         }
     }
 
-    pub fn record(&self, result: &Value) -> Write {
-        let record = Record { request: self.request.clone(), result: result.clone() };
+    pub fn record<T>(&self, result: &Recorded<T>) -> Write {
+        let record = Record { request: self.request.clone(), result: result.json.clone() };
         Write::Put(Item::new(&self.record, &record), Condition::Absent)
     }
 }

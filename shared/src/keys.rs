@@ -1,6 +1,7 @@
 //! API keys and the role table. A key is random, so a plain digest is enough to store it by.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
@@ -10,7 +11,7 @@ use crate::platform::secrets::{ExposeSecret, Secret};
 use crate::store::{Index, Item, Key, Listing, Page, PageRequest, Store};
 use crate::text::{check_name, check_text, derived_id, sha256};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Client,
@@ -33,6 +34,8 @@ pub enum Access {
 }
 
 impl Role {
+    pub const ALL: [Self; 4] = [Self::Client, Self::Auditor, Self::Operator, Self::Admin];
+
     pub fn may(self, access: Access) -> bool {
         use Role::*;
         match access {
@@ -46,7 +49,7 @@ impl Role {
 }
 
 /// Who did something, as the records keep it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Actor {
     pub id: String,
     pub name: String,
@@ -62,7 +65,7 @@ impl Actor {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ApiKey {
     #[serde(flatten)]
     pub actor: Actor,
@@ -73,7 +76,7 @@ pub struct ApiKey {
     pub revoked_at: Option<Timestamp>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewKey {
     pub client: String,

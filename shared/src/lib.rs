@@ -1,9 +1,11 @@
 //! Every rule and adapter of settlehook, a folder to a subject. docs/architecture.md shows how they fit.
 
 pub mod api;
+pub mod audit;
 pub mod background;
 pub mod dead_letters;
 pub mod deliveries;
+pub mod erasure;
 pub mod error;
 pub mod events;
 pub mod idempotency;

@@ -4,6 +4,7 @@ use std::fmt;
 
 pub use iso_currency::Currency;
 pub use rust_decimal::Decimal;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -14,9 +15,10 @@ use crate::text::excerpt;
 const MAX_AMOUNT: i64 = 1_000_000_000_000_000;
 
 /// An amount in major units, held at its currency's scale.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Money {
     pub amount: Decimal,
+    #[schemars(with = "String")]
     pub currency: Currency,
 }
 

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::deliveries::fan_out;
@@ -41,7 +42,7 @@ const MAX_PATTERNS: usize = 50;
 pub const PUBLISH_GRACE: Duration = Duration::from_secs(15);
 
 /// Event types, each exact or ending in `*`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>")]
 pub struct TypeFilter(Vec<String>);
 

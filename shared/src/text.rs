@@ -48,6 +48,9 @@ pub fn excerpt(text: &str) -> String {
     }
 }
 
+/// What [`check_name`] takes, for JSON Schema.
+pub const NAME_PATTERN: &str = "^[A-Za-z0-9][A-Za-z0-9_.:@-]{0,63}$";
+
 /// Names go into table keys and URL paths, so they hold no separator of either.
 pub fn check_name(what: &str, name: &str) -> Result<()> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:@".contains(&byte);

@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 
 use super::Exit;
 use super::args::{Period, id};
+use super::erase::Erase;
 use super::remote::Remote;
 use crate::screen::{self, items, say};
 
@@ -65,6 +66,8 @@ pub enum Action {
     Discard(Close),
     /// Apply a CONFLICT as a new event
     Apply(Close),
+    /// Erase a closed dead letter's message
+    Erase(Erase),
 }
 
 impl Action {
@@ -94,6 +97,7 @@ impl Action {
             }
             Self::Discard(letter) => close("discard", letter).await,
             Self::Apply(letter) => close("apply", letter).await,
+            Self::Erase(erase) => erase.run(&remote, "dead-letters").await,
         }
     }
 }

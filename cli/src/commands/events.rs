@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::args::{Period, id};
 use super::compare::Compare;
+use super::erase::Erase;
 use super::remote::Remote;
 use super::{Exit, verdict};
 use crate::screen::{self, items, say};
@@ -61,6 +62,8 @@ pub enum Action {
         #[arg(value_parser = id)]
         source_hash: String,
     },
+    /// Erase an event's payload, by source_hash, wherever it is stored
+    Erase(Erase),
 }
 
 impl Action {
@@ -94,12 +97,13 @@ impl Action {
             }
             Self::Compare(compare) => compare.run(&remote).await,
             Self::Duplicate { source_hash } => drill(&remote, &format!("/v1/events/{source_hash}")).await,
+            Self::Erase(erase) => erase.run(&remote, "events").await,
         }
     }
 }
 
 fn show(event: &Value) {
-    let fields = "source_hash source client event_id type received_at secret shadow payout_id sequence entry";
+    let fields = "source_hash source client event_id type received_at secret shadow payout_id sequence entry erased";
     screen::fields(event, &format!("{fields} would_publish=projected/publishes would_do=projected/payout/why"));
     say("");
     screen::table(items(&event["decisions"]), "at decision=match_decision origin trace_id");

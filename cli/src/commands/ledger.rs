@@ -1,5 +1,3 @@
-use std::process::ExitCode;
-
 use anyhow::Context;
 use http::Method;
 use jiff::Timestamp;
@@ -86,20 +84,6 @@ pub fn show_trial_balance(trial: &Value) {
     ));
 }
 
-async fn export(
-    remote: &Remote,
-    path: &str,
-    query: Value,
-    mut header: Vec<u8>,
-    rows: impl Fn(Value) -> anyhow::Result<Vec<u8>>,
-) -> Exit {
-    let write = |page: &mut Value| {
-        screen::write(&[std::mem::take(&mut header), rows(page["data"].take())?].concat());
-        Ok(true)
-    };
-    remote.pages(Method::GET, path, query, write).await.map(|()| ExitCode::SUCCESS)
-}
-
 impl Action {
     pub async fn run(self, remote: Remote) -> Exit {
         match self {
@@ -138,10 +122,11 @@ impl Action {
                 let query = json!({"currency": currency, "since": period.since, "until": period.until});
                 match csv {
                     true => {
-                        export(&remote, &path, query, screen::csv_header(STATEMENT), |lines| {
-                            Ok(screen::csv_rows(items(&lines), STATEMENT))
-                        })
-                        .await
+                        remote
+                            .export(&path, query, screen::csv_header(STATEMENT), |lines| {
+                                Ok(screen::csv_rows(items(&lines), STATEMENT))
+                            })
+                            .await
                     }
                     false => remote.show_list(&path, query, usize::MAX, STATEMENT, "entries").await,
                 }
@@ -154,7 +139,7 @@ impl Action {
                 let rows = |entries| {
                     Ok(sheet::csv(serde_json::from_value::<Vec<Entry>>(entries)?.iter().flat_map(Entry::csv_rows)))
                 };
-                export(&remote, "/v1/ledger/entries", json!(period), sheet::csv([Entry::CSV_HEADER]), rows).await
+                remote.export("/v1/ledger/entries", json!(period), sheet::csv([Entry::CSV_HEADER]), rows).await
             }
             Self::Correct { account, entry, reason } => {
                 let body = json!({"entry": entry, "reason": reason});

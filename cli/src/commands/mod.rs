@@ -1,11 +1,13 @@
 //! The command line, a file to a command.
 
 mod args;
+mod audit;
 mod compare;
 mod dead_letters;
 mod demo;
 mod dev;
 mod endpoints;
+mod erase;
 mod events;
 mod jobs;
 mod keys;
@@ -63,6 +65,10 @@ enum Command {
     Endpoints(On<endpoints::Action>),
     /// API keys
     Keys(On<keys::Action>),
+    /// The audit trail of writes by people
+    Audit(On<audit::Action>),
+    /// Print the API's OpenAPI document
+    Openapi,
     /// Read the local stack's output queue, as JSON Lines
     Output(dev::Output),
     /// Show the sandbox provider's books, or tell it to misbehave
@@ -103,6 +109,11 @@ impl Command {
             Self::Jobs(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Endpoints(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Keys(on) => on.action.run(on.remote).await,
+            Self::Audit(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::Openapi => {
+                crate::screen::say(format!("{:#}", shared::api::openapi()));
+                Ok(ExitCode::SUCCESS)
+            }
             Self::Output(output) => output.run().await,
             Self::Sandbox(sandbox) => sandbox.run().await,
         }

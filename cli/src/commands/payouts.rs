@@ -8,6 +8,7 @@ use shared::money::parse_decimal;
 use shared::text::sha256;
 
 use super::args::{Period, id, time};
+use super::erase::Erase;
 use super::remote::Remote;
 use super::{Exit, verdict};
 use crate::screen::{self, items, say, text};
@@ -152,6 +153,8 @@ pub enum Action {
         #[arg(long)]
         own_account_only: bool,
     },
+    /// Erase a finished payout's raw provider replies and webhooks
+    Erase(Erase),
 }
 
 impl Action {
@@ -220,6 +223,7 @@ impl Action {
                 })?;
                 verdict(items(&done["unreadable"]).is_empty())
             }
+            Self::Erase(erase) => erase.run(&remote, "payouts").await,
         }
     }
 }

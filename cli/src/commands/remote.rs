@@ -100,6 +100,21 @@ impl Remote {
         self.show_rows(rows, columns, what)
     }
 
+    /// Prints `header`, then each page of a list as `rows` writes it.
+    pub async fn export(
+        &self,
+        path: &str,
+        query: Value,
+        mut header: Vec<u8>,
+        rows: impl Fn(Value) -> anyhow::Result<Vec<u8>>,
+    ) -> Exit {
+        let write = |page: &mut Value| {
+            screen::write(&[std::mem::take(&mut header), rows(page["data"].take())?].concat());
+            Ok(true)
+        };
+        self.pages(http::Method::GET, path, query, write).await.map(|()| ExitCode::SUCCESS)
+    }
+
     /// Posts to a route that works a page at a time, and adds up its counts and lists.
     pub async fn gather(&self, method: http::Method, path: &str, params: Value) -> anyhow::Result<Value> {
         let mut total = serde_json::Map::new();

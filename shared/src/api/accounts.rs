@@ -1,30 +1,47 @@
 use axum::extract::State;
-use http::StatusCode;
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::extract::{Id, Reason, money};
-use super::{Answer, App, Body, Caller, Params, answer, ok};
+use super::{Answer, App, Body, Caller, Params, ok};
 use crate::error::Code;
-use crate::ledger::{Account, accounts, manual};
-use crate::money::parse_currency;
-use crate::store::PageRequest;
+use crate::idempotency::Recorded;
+use crate::ledger::accounts::{self, Balance, StatementLine};
+use crate::ledger::manual::{self, Deposited};
+use crate::ledger::{Account, Entry};
+use crate::money::{Decimal, parse_currency};
+use crate::store::{Page, PageRequest};
 use crate::text::check_name;
 
-pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answer {
+pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answer<Page<Balance>> {
     ok(accounts::list(&stack.store, caller.scope(), &page).await?)
 }
 
-pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer {
-    let balances = accounts::balances(&stack.store, &caller.client, &id).await?.into_iter().map(|balance| {
-        json!({"currency": balance.account.currency, "available": balance.sums.available, "reserved": balance.sums.reserved})
-    });
-    ok(json!({"id": id, "client": caller.client, "balances": balances.collect::<Vec<_>>()}))
+#[derive(Serialize, JsonSchema)]
+pub struct AccountBalances {
+    id: String,
+    client: String,
+    balances: Vec<CurrencyBalance>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, JsonSchema)]
+struct CurrencyBalance {
+    currency: &'static str,
+    available: Decimal,
+    reserved: Decimal,
+}
+
+pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<AccountBalances> {
+    let balances =
+        accounts::balances(&stack.store, &caller.client, &id).await?.into_iter().map(|Balance { account, sums }| {
+            CurrencyBalance { currency: account.currency.code(), available: sums.available, reserved: sums.reserved }
+        });
+    ok(AccountBalances { id, client: caller.client, balances: balances.collect() })
+}
+
+#[derive(Deserialize, JsonSchema)]
 pub struct Period {
     currency: Option<String>,
     since: Option<Timestamp>,
@@ -37,7 +54,7 @@ pub async fn statement(
     Id(id): Id,
     Params(period): Params<Period>,
     page: PageRequest,
-) -> Answer {
+) -> Answer<Page<StatementLine>> {
     let currency = period.currency.as_deref().map(parse_currency).transpose()?;
     let mut balances = accounts::balances(&stack.store, &caller.client, &id).await?;
     balances.retain(|balance| currency.is_none_or(|currency| currency == balance.account.currency));
@@ -48,21 +65,28 @@ pub async fn statement(
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Deposit {
+    /// In major units, as a string or a number.
+    #[schemars(with = "Decimal")]
     amount: Box<RawValue>,
     currency: String,
 }
 
-pub async fn deposit(State(stack): App, caller: Caller, Id(id): Id, Body(deposit): Body<Deposit>) -> Answer {
+pub async fn deposit(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id,
+    Body(deposit): Body<Deposit>,
+) -> Answer<Recorded<Deposited>, 201> {
     let money = money(&deposit.amount, &deposit.currency)?;
     let call = caller.must_be_idempotent("deposit", &(&id, money))?;
     let account = Account { client: caller.client, account: id, currency: money.currency };
-    answer(StatusCode::CREATED, manual::deposit(&stack, &account, money, &caller.actor, &call).await?)
+    ok(manual::deposit(&stack, &account, money, &caller.actor, &call).await?)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Correction {
     entry: String,
@@ -74,11 +98,8 @@ pub async fn correct(
     caller: Caller,
     Id(id): Id,
     Body(Correction { entry, reason: Reason(reason) }): Body<Correction>,
-) -> Answer {
+) -> Answer<Recorded<Entry>, 201> {
     check_name("entry", &entry)?;
     let call = caller.must_be_idempotent("correct", &(&id, &entry, &reason))?;
-    answer(
-        StatusCode::CREATED,
-        manual::correct(&stack, &caller.client, &id, &entry, &reason, &caller.actor, &call).await?,
-    )
+    ok(manual::correct(&stack, &caller.client, &id, &entry, &reason, &caller.actor, &call).await?)
 }

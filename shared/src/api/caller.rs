@@ -4,19 +4,27 @@ use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Request};
 use axum::middleware::{Next, from_fn};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use axum::routing::MethodRouter;
+use bytes::Bytes;
 use http::request::Parts;
+use http::{HeaderMap, StatusCode};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Fault, Params};
-use crate::Stack;
+use super::Params;
+use super::answer::Fault;
+use super::audit::intent;
 use crate::error::{Code, Error, Result};
 use crate::idempotency::Idempotent;
-use crate::keys::{self, Access, Actor, Role};
+use crate::keys::{self, Access, Actor, ApiKey, Role};
 use crate::platform::http::header;
-use crate::text::{check_name, label};
+use crate::text::{NAME_PATTERN, check_name, label};
+use crate::{Stack, audit};
+
+/// API Gateway's own limit. Each route has a lower one.
+const MAX_REQUEST_BYTES: usize = 10 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Caller {
@@ -56,23 +64,30 @@ impl<S: Sync> FromRequestParts<S> for Caller {
     }
 }
 
-/// Lets only keys with `access` through to `handlers`, and logs every write and every fault.
+/// Lets only keys with `access` through to `handlers`, puts every write in the audit trail, and logs every fault.
 pub fn guard<S: Clone + Send + Sync + 'static>(
     stack: &Arc<Stack>,
     access: Access,
+    handlers: MethodRouter<S>,
+) -> MethodRouter<S> {
+    guard_route(stack, access, false, handlers)
+}
+
+pub(super) fn guard_route<S: Clone + Send + Sync + 'static>(
+    stack: &Arc<Stack>,
+    access: Access,
+    is_routine: bool,
     handlers: MethodRouter<S>,
 ) -> MethodRouter<S> {
     let stack = stack.clone();
     handlers.route_layer(from_fn(move |request: Request, next: Next| {
         let stack = stack.clone();
         async move {
-            let (mut parts, body) = request.into_parts();
-            let (method, path) = (parts.method.clone(), crate::text::excerpt(parts.uri.path()));
-            let (key, response) = match identify(&stack, access, &mut parts).await {
-                Ok(caller) => {
-                    let key = caller.actor.id.clone();
-                    parts.extensions.insert(caller);
-                    (Some(key), next.run(Request::from_parts(parts, body)).await)
+            let (method, path) = (request.method().clone(), crate::text::excerpt(request.uri().path()));
+            let (key, response) = match authenticate(&stack, request.headers()).await {
+                Ok(key) => {
+                    let response = serve(&stack, &key, access, is_routine, request, next).await;
+                    (Some(key.actor.id), response.into_response())
                 }
                 Err(error) => (None, error.into_response()),
             };
@@ -90,16 +105,62 @@ pub fn guard<S: Clone + Send + Sync + 'static>(
     }))
 }
 
-async fn identify(stack: &Stack, access: Access, parts: &mut Parts) -> Result<Caller> {
-    #[derive(Deserialize)]
-    struct ActingFor {
-        client: Option<String>,
+async fn serve(
+    stack: &Stack,
+    key: &ApiKey,
+    access: Access,
+    is_routine: bool,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
+    let (mut parts, body) = request.into_parts();
+    let caller = admit(key.clone(), access, &mut parts).await;
+    let run = async |caller: Result<Caller>, mut request: Request| match caller {
+        Ok(caller) => {
+            request.extensions_mut().insert(caller);
+            next.run(request).await
+        }
+        Err(error) => error.into_response(),
+    };
+    if parts.method.is_safe() {
+        return Ok(run(caller, Request::from_parts(parts, body)).await);
     }
-    let credentials = header(&parts.headers, "authorization").and_then(|value| value.split_once(' '));
+    let client = caller.as_ref().map_or(&key.client, |caller| &caller.client).clone();
+    if is_routine && key.role == Role::Client {
+        let intent = intent(key, client, &parts, &[]);
+        let response = run(caller, Request::from_parts(parts, body)).await;
+        // A forbidden call has had no effect, so its record can come after it.
+        return match response.status() {
+            StatusCode::FORBIDDEN => audit::record(stack, intent, async { response }).await,
+            _ => Ok(response),
+        };
+    }
+    let (caller, body) = match axum::body::to_bytes(body, MAX_REQUEST_BYTES).await {
+        Ok(body) => (caller, body),
+        Err(_) => {
+            (caller.and(Err(Code::TooLarge.because("the body is larger than 10 MiB, or was cut off"))), Bytes::new())
+        }
+    };
+    let intent = intent(key, client, &parts, &body);
+    audit::record(stack, intent, run(caller, Request::from_parts(parts, body.into()))).await
+}
+
+async fn authenticate(stack: &Stack, headers: &HeaderMap) -> Result<ApiKey> {
+    let credentials = header(headers, "authorization").and_then(|value| value.split_once(' '));
     let presented = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key.trim());
     let presented =
         presented.ok_or_else(|| Code::Unauthorized.because("send an API key as Authorization: Bearer KEY"))?;
-    let key = keys::authenticate(&stack.store, stack.host.now(), presented).await?;
+    keys::authenticate(&stack.store, stack.host.now(), presented).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ActingFor {
+    /// For staff: the client to act for, and to confine the answer to.
+    #[schemars(pattern(NAME_PATTERN))]
+    client: Option<String>,
+}
+
+async fn admit(key: ApiKey, access: Access, parts: &mut Parts) -> Result<Caller> {
     check_role(key.role, access)?;
     let Params(ActingFor { client }) = Params::from_request_parts(parts, &()).await?;
     if key.role == Role::Client && client.as_ref().is_some_and(|client| *client != key.client) {

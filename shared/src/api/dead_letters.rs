@@ -1,30 +1,42 @@
 use axum::extract::State;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::extract::{Id, Why};
 use super::{Answer, App, Body, Caller, Params, ok};
-use crate::dead_letters::{self, Filter, Redrive};
-use crate::store::PageRequest;
+use crate::dead_letters::{self, Filter, Letter, Redrive, Redriven};
+use crate::store::{Page, PageRequest};
 
-pub async fn list(State(stack): App, caller: Caller, Params(filter): Params<Filter>, page: PageRequest) -> Answer {
+pub async fn list(
+    State(stack): App,
+    caller: Caller,
+    Params(filter): Params<Filter>,
+    page: PageRequest,
+) -> Answer<Page<Letter>> {
     ok(dead_letters::list(&stack, caller.scope(), &filter, &page).await?)
 }
 
-pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer {
-    let (letter, item) = dead_letters::get(&stack, caller.scope(), &id).await?;
-    let mut shown = json!(letter);
-    shown["message"] = String::from_utf8_lossy(&item.body(&*stack.blobs).await?).into();
-    ok(shown)
+#[derive(Serialize, JsonSchema)]
+pub struct DeadLetterDetail {
+    #[serde(flatten)]
+    letter: Letter,
+    /// The queue message, whole. Empty once it has been erased.
+    message: String,
 }
 
-pub async fn redrive(State(stack): App, caller: Caller, Body(request): Body<Redrive>) -> Answer {
+pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<DeadLetterDetail> {
+    let (letter, item) = dead_letters::get(&stack, caller.scope(), &id).await?;
+    ok(DeadLetterDetail { letter, message: String::from_utf8_lossy(&item.body(&*stack.blobs).await?).into() })
+}
+
+pub async fn redrive(State(stack): App, caller: Caller, Body(request): Body<Redrive>) -> Answer<Redriven> {
     ok(dead_letters::redrive(&stack, caller.scope(), &caller.actor, request).await?)
 }
 
-pub async fn discard(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer {
+pub async fn discard(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer<Letter> {
     ok(dead_letters::discard(&stack, caller.scope(), &caller.actor, &id, &why.reason.0).await?)
 }
 
-pub async fn apply_as_new(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer {
+pub async fn apply_as_new(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer<Letter> {
     ok(dead_letters::apply_as_new(&stack, caller.scope(), &caller.actor, &id, &why.reason.0).await?)
 }

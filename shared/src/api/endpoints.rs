@@ -1,53 +1,68 @@
 use axum::extract::State;
-use http::StatusCode;
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::extract::Id;
-use super::{Answer, App, Body, Caller, Params, answer, ok};
+use super::{Answer, App, Body, Caller, Params, ok};
 use crate::deliveries::delivery::{self, Delivery};
 use crate::deliveries::endpoints::{self, Changes};
-use crate::deliveries::resend;
+use crate::deliveries::resend::{self, Resent};
+use crate::deliveries::view::{View, WithSecret};
 use crate::platform::blobs::DAY;
 use crate::settings::Between;
-use crate::store::PageRequest;
+use crate::store::{Page, PageRequest};
 
-pub async fn register(State(stack): App, caller: Caller, Body(new): Body<Changes>) -> Answer {
-    answer(StatusCode::CREATED, endpoints::register(&stack, &caller.client, new).await?)
+pub async fn register(State(stack): App, caller: Caller, Body(new): Body<Changes>) -> Answer<WithSecret, 201> {
+    ok(endpoints::register(&stack, &caller.client, new).await?)
 }
 
-pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answer {
+pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answer<Page<View>> {
     ok(endpoints::list(&stack, caller.scope(), &page).await?)
 }
 
-pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer {
+pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<View> {
     ok(endpoints::show(&stack, &endpoints::get(&stack, caller.scope(), &id).await?).await?)
 }
 
-pub async fn update(State(stack): App, caller: Caller, Id(id): Id, Body(changes): Body<Changes>) -> Answer {
+pub async fn update(State(stack): App, caller: Caller, Id(id): Id, Body(changes): Body<Changes>) -> Answer<View> {
     ok(endpoints::update(&stack, endpoints::get(&stack, caller.scope(), &id).await?, changes).await?)
 }
 
-pub async fn delete(State(stack): App, caller: Caller, Id(id): Id) -> Answer {
+#[derive(Serialize, JsonSchema)]
+pub struct Deleted {
+    id: String,
+    deleted: bool,
+}
+
+pub async fn delete(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Deleted> {
     endpoints::delete(&stack, &endpoints::get(&stack, caller.scope(), &id).await?).await?;
-    ok(json!({"id": id, "deleted": true}))
+    ok(Deleted { id, deleted: true })
 }
 
-pub async fn ping(State(stack): App, caller: Caller, Id(id): Id) -> Answer {
-    answer(
-        StatusCode::ACCEPTED,
-        json!({"delivery_id": resend::ping(&stack, &endpoints::get(&stack, caller.scope(), &id).await?).await?}),
-    )
+#[derive(Serialize, JsonSchema)]
+pub struct Pinged {
+    delivery_id: String,
 }
 
-#[derive(Deserialize)]
+pub async fn ping(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Pinged, 202> {
+    ok(Pinged { delivery_id: resend::ping(&stack, &endpoints::get(&stack, caller.scope(), &id).await?).await? })
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rotate {
+    /// How long the old secret signs beside the new one. A day by default.
+    #[schemars(with = "Option<u32>", range(max = 2_592_000))]
     overlap_s: Option<Between<0, 2_592_000>>,
 }
 
-pub async fn rotate(State(stack): App, caller: Caller, Id(id): Id, Body(Rotate { overlap_s }): Body<Rotate>) -> Answer {
+pub async fn rotate(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id,
+    Body(Rotate { overlap_s }): Body<Rotate>,
+) -> Answer<WithSecret> {
     ok(endpoints::rotate(
         &stack,
         endpoints::get(&stack, caller.scope(), &id).await?,
@@ -56,7 +71,7 @@ pub async fn rotate(State(stack): App, caller: Caller, Id(id): Id, Body(Rotate {
     .await?)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Missed {
     since: Timestamp,
@@ -68,11 +83,11 @@ pub async fn recover(
     caller: Caller,
     Id(id): Id,
     Body(Missed { since, cursor }): Body<Missed>,
-) -> Answer {
+) -> Answer<Resent> {
     ok(resend::missed(&stack, &endpoints::get(&stack, caller.scope(), &id).await?, since, cursor).await?)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct InState {
     state: Option<delivery::State>,
 }
@@ -83,16 +98,16 @@ pub async fn deliveries(
     Id(id): Id,
     Params(InState { state }): Params<InState>,
     page: PageRequest,
-) -> Answer {
+) -> Answer<Page<Delivery>> {
     let endpoint = endpoints::get(&stack, caller.scope(), &id).await?;
     let deliveries = stack.store.list_docs::<Delivery>(&delivery::to_endpoint(&endpoint.id), &page).await?;
     ok(deliveries.filter_map(|delivery| state.is_none_or(|state| state == delivery.state).then_some(delivery)))
 }
 
-pub async fn delivery(State(stack): App, caller: Caller, Id(id): Id) -> Answer {
+pub async fn delivery(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Delivery> {
     ok(delivery::get(&stack, caller.scope(), &id).await?.0)
 }
 
-pub async fn resend(State(stack): App, caller: Caller, Id(id): Id) -> Answer {
-    answer(StatusCode::ACCEPTED, resend::one(&stack, caller.scope(), &id).await?)
+pub async fn resend(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Delivery, 202> {
+    ok(resend::one(&stack, caller.scope(), &id).await?)
 }

@@ -4,13 +4,15 @@ use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use bytes::Bytes;
 use http::StatusCode;
 use http::request::Parts;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use crate::audit::MAX_REASON_CHARS;
 use crate::error::{Code, Error, Result};
 use crate::money::{Money, parse_currency, parse_json_decimal};
-use crate::store::PageRequest;
+use crate::store::{MAX_PAGE, PageRequest};
 use crate::text::{check_name, excerpt, parse_json};
 
 /// The JSON body. An empty one is `{}`.
@@ -54,15 +56,19 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub struct Paging {
+    /// The most items to answer with; 100 by default.
+    #[schemars(range(min = 1, max = MAX_PAGE))]
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+}
+
 impl<S: Sync> FromRequestParts<S> for PageRequest {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Paging {
-            limit: Option<usize>,
-            cursor: Option<String>,
-        }
         let Params(Paging { limit, cursor }) = Params::from_request_parts(parts, state).await?;
         Self::new(limit, cursor.filter(|cursor| !cursor.is_empty()))
     }
@@ -73,20 +79,21 @@ pub fn money(amount: &RawValue, currency: &str) -> Result<Money> {
 }
 
 /// Why a person does something, for the record.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(extend("minLength" = 1, "maxLength" = MAX_REASON_CHARS))]
 pub struct Reason(pub String);
 
 impl TryFrom<String> for Reason {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
-        crate::text::check_text("it", &text, 500).map(|()| Self(text))
+        crate::text::check_text("it", &text, MAX_REASON_CHARS).map(|()| Self(text))
     }
 }
 
 /// A body that holds a reason and nothing else.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Why {
     pub reason: Reason,

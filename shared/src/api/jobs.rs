@@ -1,16 +1,18 @@
 use axum::extract::multipart::MultipartError;
 use axum::extract::{FromRequest, Multipart, Request, State};
 use http::StatusCode;
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::extract::Id;
-use super::{Answer, App, Body, Caller, Params, answer, ok, raw};
+use super::operation::{Input, Operation};
+use super::{Answer, App, Body, Caller, Params, RawAnswer, ok, raw};
 use crate::error::{Code, Error, Result};
 use crate::jobs::kinds::{export, handler};
 use crate::jobs::submit::{self, MAX_FILES, Submission};
-use crate::jobs::uploads::{self, NewUpload};
-use crate::jobs::{self, Status, query};
+use crate::jobs::uploads::{self, NewUpload, UploadLink};
+use crate::jobs::{self, Status, View, query};
 use crate::keys::Access;
 use crate::platform::http::header;
 use crate::platform::secrets::ExposeSecret;
@@ -76,18 +78,28 @@ impl<S: Send + Sync> FromRequest<S> for Submission {
     }
 }
 
-pub async fn submit(State(stack): App, caller: Caller, submission: Submission) -> Answer {
+impl Input for Submission {
+    fn describe(operation: &mut Operation) {
+        let mut form = operation.body::<Self>();
+        form["properties"]["files"] =
+            json!({"type": "array", "maxItems": MAX_FILES, "items": {"type": "string", "format": "binary"}});
+        operation.json["requestBody"]["content"]["multipart/form-data"] =
+            json!({"schema": form, "encoding": {"params": {"contentType": "application/json"}}});
+    }
+}
+
+pub async fn submit(State(stack): App, caller: Caller, submission: Submission) -> Answer<View, 202> {
     if submission.kind == "reconcile" {
         caller.needs(Access::Operate)?;
     }
-    answer(StatusCode::ACCEPTED, submit::submit(&stack, &caller.client, Some(&caller.actor), submission).await?)
+    ok(submit::submit(&stack, &caller.client, Some(&caller.actor), submission).await?)
 }
 
-pub async fn upload(State(stack): App, caller: Caller, Body(new): Body<NewUpload>) -> Answer {
-    answer(StatusCode::CREATED, uploads::begin(&stack, &caller.client, new).await?)
+pub async fn upload(State(stack): App, caller: Caller, Body(new): Body<NewUpload>) -> Answer<UploadLink, 201> {
+    ok(uploads::begin(&stack, &caller.client, new).await?)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct InStatus {
     status: Option<Status>,
 }
@@ -97,38 +109,47 @@ pub async fn list(
     caller: Caller,
     Params(InStatus { status }): Params<InStatus>,
     page: PageRequest,
-) -> Answer {
+) -> Answer<Page<View>> {
     ok(query::list(&stack, caller.scope(), status, &page).await?)
 }
 
-pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer {
+pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<View> {
     let (job, stored) = query::get(&stack, caller.scope(), &id).await?;
     ok(query::detail(&stack, &job, &stored).await?)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Part {
     #[serde(default)]
     part: usize,
 }
 
-pub async fn output(State(stack): App, caller: Caller, Id(id): Id, Params(Part { part }): Params<Part>) -> Answer {
+pub async fn output(State(stack): App, caller: Caller, Id(id): Id, Params(Part { part }): Params<Part>) -> RawAnswer {
     let (job, stored) = query::get(&stack, caller.scope(), &id).await?;
-    raw(export::part(&stack, &job, &query::detail(&stack, &job, &stored).await?["result"], part).await?)
+    raw(export::part(&stack, &job, &query::detail(&stack, &job, &stored).await?.result, part).await?)
 }
 
-pub async fn cancel(State(stack): App, caller: Caller, Id(id): Id) -> Answer {
+pub async fn cancel(State(stack): App, caller: Caller, Id(id): Id) -> Answer<View> {
     if query::get(&stack, caller.scope(), &id).await?.0.kind == "reconcile" {
         caller.needs(Access::Operate)?;
     }
     ok(jobs::cancel(&stack, caller.scope(), &id).await?.view(None))
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct KindSecret {
+    kind: String,
+    secret: String,
+}
+
 /// The secrets that the stack has derived for kinds that name none.
-pub async fn secrets(State(stack): App) -> Answer {
+pub async fn secrets(State(stack): App) -> Answer<Page<KindSecret>> {
     let mut data = Vec::new();
     for (name, kind) in stack.settings.jobs.iter().filter(|(_, kind)| kind.secret.is_none()) {
-        data.push(json!({"kind": name, "secret": handler::secret(&stack, name, kind).await?.expose_secret()}));
+        data.push(KindSecret {
+            kind: name.clone(),
+            secret: handler::secret(&stack, name, kind).await?.expose_secret().into(),
+        });
     }
     ok(Page { data, next_cursor: None })
 }

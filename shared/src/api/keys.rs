@@ -1,24 +1,31 @@
 use axum::extract::State;
-use http::StatusCode;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::extract::Id;
-use super::{Answer, App, Body, Caller, answer, ok};
-use crate::keys::{self, NewKey};
+use super::{Answer, App, Body, Caller, ok};
+use crate::keys::{self, ApiKey, NewKey};
 use crate::platform::secrets::ExposeSecret;
-use crate::store::PageRequest;
+use crate::store::{Page, PageRequest};
 
-pub async fn create(State(stack): App, caller: Caller, Body(new): Body<NewKey>) -> Answer {
-    let secret = keys::generate(&stack.host);
-    let mut made = json!(keys::register(&stack.store, &stack.host, &secret, new, Some(&caller.actor)).await?);
-    made["key"] = secret.expose_secret().into();
-    answer(StatusCode::CREATED, made)
+#[derive(Serialize, JsonSchema)]
+pub struct MadeKey {
+    #[serde(flatten)]
+    made: ApiKey,
+    /// Shown only this once.
+    key: String,
 }
 
-pub async fn list(State(stack): App, page: PageRequest) -> Answer {
+pub async fn create(State(stack): App, caller: Caller, Body(new): Body<NewKey>) -> Answer<MadeKey, 201> {
+    let secret = keys::generate(&stack.host);
+    let made = keys::register(&stack.store, &stack.host, &secret, new, Some(&caller.actor)).await?;
+    ok(MadeKey { made, key: secret.expose_secret().into() })
+}
+
+pub async fn list(State(stack): App, page: PageRequest) -> Answer<Page<ApiKey>> {
     ok(keys::list(&stack.store, &page).await?)
 }
 
-pub async fn revoke(State(stack): App, Id(id): Id) -> Answer {
+pub async fn revoke(State(stack): App, Id(id): Id) -> Answer<ApiKey> {
     ok(keys::revoke(&stack.store, stack.host.now(), &id).await?)
 }

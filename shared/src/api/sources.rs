@@ -1,29 +1,38 @@
 use axum::extract::State;
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::extract::Id;
 use super::{Answer, App, Body, Caller, Params, ok};
-use crate::events::delivery_stats;
+use crate::events::delivery_stats::{self, Stats};
 use crate::store::Page;
-use crate::webhooks::stripe_api::{self, Backfill};
+use crate::webhooks::stripe_api::{self, Backfill, Backfilled};
 
-pub async fn list(State(stack): App, caller: Caller) -> Answer {
-    let sources = stack.settings.sources.values().filter(|source| source.is_seen_by(caller.scope())).map(|source| {
-        json!({
-            "name": source.name,
-            "provider": source.provider.name,
-            "client": source.client(),
-            "shadow": source.shadow,
-            "ordered": source.window().is_some(),
-            "payouts": source.payouts.is_some(),
-        })
-    });
+#[derive(Serialize, JsonSchema)]
+pub struct Source {
+    name: String,
+    provider: String,
+    client: String,
+    shadow: bool,
+    ordered: bool,
+    payouts: bool,
+}
+
+pub async fn list(State(stack): App, caller: Caller) -> Answer<Page<Source>> {
+    let sources =
+        stack.settings.sources.values().filter(|source| source.is_seen_by(caller.scope())).map(|source| Source {
+            name: source.name.clone(),
+            provider: source.provider.name.clone(),
+            client: source.client().into(),
+            shadow: source.shadow,
+            ordered: source.window().is_some(),
+            payouts: source.payouts.is_some(),
+        });
     ok(Page { data: sources.collect(), next_cursor: None })
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Since {
     since: Option<Timestamp>,
 }
@@ -33,10 +42,15 @@ pub async fn deliveries(
     caller: Caller,
     Id(name): Id,
     Params(Since { since }): Params<Since>,
-) -> Answer {
+) -> Answer<Stats> {
     ok(delivery_stats::stats(&stack, stack.settings.source_of(caller.scope(), &name)?, since).await?)
 }
 
-pub async fn backfill(State(stack): App, caller: Caller, Id(name): Id, Body(period): Body<Backfill>) -> Answer {
+pub async fn backfill(
+    State(stack): App,
+    caller: Caller,
+    Id(name): Id,
+    Body(period): Body<Backfill>,
+) -> Answer<Backfilled> {
     ok(stripe_api::backfill(&stack, stack.settings.source_of(caller.scope(), &name)?, period).await?)
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Filter, Happening, Letter, State, get};
@@ -20,7 +21,7 @@ const MAX_REDRIVE: usize = 500;
 /// Leaves time, within the API's 30 seconds, to send what was found.
 const SEARCH_FOR: SignedDuration = SignedDuration::from_secs(10);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Redrive {
     pub limit: Option<usize>,
@@ -36,7 +37,7 @@ pub struct Redrive {
     pub until: Option<Timestamp>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Redriven {
     pub redriven: usize,
     pub dry_run: bool,

@@ -4,11 +4,12 @@ use futures_util::future::join_all;
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::{About, Happening, Letter, State, key};
+use super::{About, Happening, Letter, State, key, links};
 use crate::error::{Code, Error, Result};
 use crate::events::decision::{AuditLine, Decision};
+use crate::platform::blobs::is_kept_for_good;
 use crate::platform::queue::{Queue, Received};
-use crate::store::{Condition, Contention, Write};
+use crate::store::{Condition, Contention, Item, Key, Write};
 use crate::text::{derived_id, excerpt, label};
 use crate::{Stack, metrics};
 
@@ -38,11 +39,15 @@ fn field(message: &Value, name: &str) -> Option<String> {
         .map(excerpt)
 }
 
+pub(super) fn blob_of(message: &Value) -> Option<String> {
+    field(message, "body_ref").or(field(message, "payload_ref"))
+}
+
 /// Moves the blob that a message refers to where it will not expire.
 async fn pin_blob(stack: &Stack, message: String, json: &Value) -> Result<String> {
-    let Some(key) = field(json, "body_ref").or(field(json, "payload_ref")) else { return Ok(message) };
+    let Some(key) = blob_of(json).filter(|key| !is_kept_for_good(key)) else { return Ok(message) };
     match stack.blobs.load(&key).await {
-        Ok(bytes) => Ok(message.replace(&key, &stack.blobs.keep(bytes, None).await?)),
+        Ok(bytes) => Ok(message.replace(&key, &stack.blobs.keep_for(&message, bytes, None).await?)),
         Err(Error::Refused { .. }) => Ok(message),
         Err(error) => Err(error),
     }
@@ -62,6 +67,9 @@ pub async fn keep(stack: &Stack, failed: Failed<'_>, cause: &Error) -> Result<()
         source_hash: failed.source_hash.or(field(&json, "source_hash")),
         event_id: failed.event_id.or(field(&json, "event_id")),
     };
+    if let Some(subject) = about.source_hash.as_ref().or(about.trace_id.as_ref()) {
+        stack.store.put(Item::new(&Key::new(links(subject), &id), &id)).await?;
+    }
     let mut contention = Contention::new(&stack.host);
     loop {
         let now = stack.host.now();
@@ -78,9 +86,10 @@ pub async fn keep(stack: &Stack, failed: Failed<'_>, cause: &Error) -> Result<()
             created_at: now,
             history: Vec::new(),
             version: 0,
+            erased: None,
         });
         let unchanged = Condition::Version(letter.version);
-        (letter.reason, letter.detail) = (cause.code(), cause.to_string());
+        (letter.reason, letter.detail, letter.erased) = (cause.code(), cause.to_string(), None);
         letter.attempts = letter.attempts.saturating_add(failed.record.receives);
         letter.record(Happening { at: now, state: State::Open, reason: label(&cause.code()), actor: None });
         let item = letter.item(now).with_body(&*stack.blobs, message.clone().into(), None).await?;

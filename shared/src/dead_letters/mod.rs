@@ -3,6 +3,7 @@
 //! A letter's id comes from its message, so one that fails again after a redrive returns with its history.
 
 mod actions;
+pub(crate) mod erase;
 mod intake;
 
 use std::time::Duration;
@@ -10,9 +11,11 @@ use std::time::Duration;
 pub use actions::{Redrive, Redriven, apply_as_new, discard, redrive};
 pub use intake::{Failed, collect, keep};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Stack;
+use crate::erasure::Erasure;
 use crate::error::{Code, Result};
 use crate::keys::Actor;
 use crate::platform::blobs::DAY;
@@ -23,8 +26,9 @@ use crate::text::label;
 const CLOSED_LIFE: Duration = Duration::from_secs(400 * DAY.as_secs());
 const MAX_HISTORY: usize = 50;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "DeadLetterState")]
 pub enum State {
     #[default]
     Open,
@@ -32,7 +36,8 @@ pub enum State {
     Discarded,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "DeadLetter")]
 pub struct Letter {
     pub id: String,
     pub state: State,
@@ -49,10 +54,12 @@ pub struct Letter {
     pub created_at: Timestamp,
     pub history: Vec<Happening>,
     pub version: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub erased: Option<Erasure>,
 }
 
 /// What is known of where a message came from.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct About {
     pub client: Option<String>,
     pub source: Option<String>,
@@ -61,7 +68,7 @@ pub struct About {
     pub event_id: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Happening {
     pub at: Timestamp,
     pub state: State,
@@ -69,7 +76,7 @@ pub struct Happening {
     pub actor: Option<Actor>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct Filter {
     #[serde(default)]
     pub state: State,
@@ -82,6 +89,11 @@ pub struct Filter {
 
 fn key(id: &str) -> Key {
     Key::new(format!("letter#{id}"), "letter")
+}
+
+/// Holds the ids of the letters about an event, or about a request whose events were never read.
+fn links(source_hash_or_trace_id: &str) -> String {
+    format!("letters_about#{source_hash_or_trace_id}")
 }
 
 fn partition(client: Option<&str>, state: State) -> String {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Stack;
@@ -16,8 +17,9 @@ const DELIVERED_LIFE: Duration = Duration::from_secs(30 * DAY.as_secs());
 const MAX_ATTEMPTS_KEPT: usize = 50;
 pub const PING: &str = "endpoint.ping";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "DeliveryState")]
 pub enum State {
     Pending,
     Delivered,
@@ -27,7 +29,7 @@ pub enum State {
     Held,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Attempt {
     pub at: Timestamp,
     pub status: Option<u16>,
@@ -41,7 +43,7 @@ impl Attempt {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Delivery {
     pub id: String,
     pub endpoint: String,
@@ -58,6 +60,9 @@ pub struct Delivery {
     pub next_attempt_at: Option<Timestamp>,
     pub created_at: Timestamp,
     pub version: u64,
+    /// Its payload has been erased, so it cannot be sent again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub erased: bool,
 }
 
 pub fn id_of(endpoint: &str, event_id: &str) -> String {

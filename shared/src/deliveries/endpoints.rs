@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
+use super::view::{View, WithSecret};
 use super::{fan_out, signing};
 use crate::Stack;
 use crate::error::{Code, Result};
 use crate::money::Decimal;
 use crate::output::TypeFilter;
-use crate::platform::secrets::{ExposeSecret, Secret};
+use crate::platform::secrets::Secret;
 use crate::store::{Condition, Contention, Index, Item, Key, Listing, Page, PageRequest, Range, Write};
 use crate::text::check_text;
 
@@ -33,14 +34,14 @@ pub struct Endpoint {
     previous_secret: Option<(String, Timestamp)>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Disabled {
     pub at: Timestamp,
     pub reason: String,
 }
 
 /// What a client sets. In an update, what is left out stays as it is.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Changes {
     pub url: Option<String>,
@@ -102,25 +103,6 @@ impl Endpoint {
             None => {}
         }
     }
-
-    fn view(&self, counts: Option<&Item>) -> Result<Value> {
-        let count = |name| {
-            counts.map_or(Ok(Decimal::ZERO), |item| item.number(name)).map(|count| u64::try_from(count).unwrap_or(0))
-        };
-        Ok(json!({
-            "id": self.id,
-            "client": self.client,
-            "url": self.url,
-            "events": self.events,
-            "description": self.description,
-            "enabled": self.disabled.is_none(),
-            "disabled": self.disabled,
-            "success_count": count("successes")?,
-            "failure_count": count("failures")?,
-            "last_success_at": counts.and_then(|item| item.text("last_success_at")),
-            "created_at": self.created_at,
-        }))
-    }
 }
 
 pub(super) async fn find(stack: &Stack, id: &str) -> Result<Option<Endpoint>> {
@@ -132,11 +114,11 @@ pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<Endpoi
     endpoint.ok_or_else(|| Code::NotFound.because(format!("there is no endpoint {id}")))
 }
 
-pub async fn show(stack: &Stack, endpoint: &Endpoint) -> Result<Value> {
+pub async fn show(stack: &Stack, endpoint: &Endpoint) -> Result<View> {
     endpoint.view(stack.store.get(&counts_key(&endpoint.id)).await?.as_ref())
 }
 
-pub async fn list(stack: &Stack, client: Option<&str>, page: &PageRequest) -> Result<Page<Value>> {
+pub async fn list(stack: &Stack, client: Option<&str>, page: &PageRequest) -> Result<Page<View>> {
     let Page { data, next_cursor } =
         stack.store.list_docs::<Endpoint>(&Listing::owned("endpoints", client), page).await?;
     let counts =
@@ -161,13 +143,8 @@ async fn check(stack: &Stack, client: &str, changes: &Changes) -> Result<()> {
     }
 }
 
-fn with_secret(mut view: Value, secret: &Secret) -> Value {
-    view["secret"] = secret.expose_secret().into();
-    view
-}
-
 /// The answer holds the secret, which is never shown again.
-pub async fn register(stack: &Stack, client: &str, new: Changes) -> Result<Value> {
+pub async fn register(stack: &Stack, client: &str, new: Changes) -> Result<WithSecret> {
     let url = new.url.clone().ok_or_else(|| Code::InvalidRequest.because("an endpoint needs a url"))?;
     check(stack, client, &new).await?;
     if subscriptions(stack, client).await?.len() >= MAX_PER_CLIENT {
@@ -192,10 +169,10 @@ pub async fn register(stack: &Stack, client: &str, new: Changes) -> Result<Value
     endpoint.apply(&new, created_at);
     stack.store.write(&endpoint.writes()).await.map(drop)?;
     fan_out::outlast_caches().await;
-    Ok(with_secret(endpoint.view(None)?, &secret))
+    Ok(endpoint.view(None)?.with_secret(&secret))
 }
 
-async fn change(stack: &Stack, mut endpoint: Endpoint, edit: impl Fn(&mut Endpoint)) -> Result<Value> {
+async fn change(stack: &Stack, mut endpoint: Endpoint, edit: impl Fn(&mut Endpoint)) -> Result<View> {
     let mut contention = Contention::new(&stack.host);
     loop {
         edit(&mut endpoint);
@@ -207,7 +184,7 @@ async fn change(stack: &Stack, mut endpoint: Endpoint, edit: impl Fn(&mut Endpoi
     }
 }
 
-pub async fn update(stack: &Stack, endpoint: Endpoint, changes: Changes) -> Result<Value> {
+pub async fn update(stack: &Stack, endpoint: Endpoint, changes: Changes) -> Result<View> {
     check(stack, &endpoint.client, &changes).await?;
     let view = change(stack, endpoint, |endpoint| endpoint.apply(&changes, stack.host.now())).await?;
     fan_out::outlast_caches().await;
@@ -215,14 +192,14 @@ pub async fn update(stack: &Stack, endpoint: Endpoint, changes: Changes) -> Resu
 }
 
 /// The old secret signs beside the new one for `overlap`.
-pub async fn rotate(stack: &Stack, endpoint: Endpoint, overlap: Duration) -> Result<Value> {
+pub async fn rotate(stack: &Stack, endpoint: Endpoint, overlap: Duration) -> Result<WithSecret> {
     check(stack, &endpoint.client, &Changes::default()).await?;
     let (secret, until) = (signing::generate(&stack.host), stack.host.now() + overlap);
     let sealed = signing::seal(stack, &endpoint.id, &secret).await?;
     let swap = |endpoint: &mut Endpoint| {
         endpoint.previous_secret = Some((std::mem::replace(&mut endpoint.sealed_secret, sealed.clone()), until))
     };
-    Ok(with_secret(change(stack, endpoint, swap).await?, &secret))
+    Ok(change(stack, endpoint, swap).await?.with_secret(&secret))
 }
 
 pub async fn delete(stack: &Stack, endpoint: &Endpoint) -> Result<()> {

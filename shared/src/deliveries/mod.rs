@@ -7,7 +7,9 @@
 pub mod delivery;
 pub mod egress;
 pub mod endpoints;
+pub(crate) mod erase;
 pub mod fan_out;
 pub mod notifier;
 pub mod resend;
 pub mod signing;
+pub mod view;

@@ -101,6 +101,7 @@ impl Notifier<'_> {
             next_attempt_at: None,
             created_at: now,
             version: 0,
+            erased: false,
         };
         self.lease(&mut delivery, &endpoint);
         let (item, absent) = delivery.next_item(now);

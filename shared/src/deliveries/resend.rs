@@ -2,6 +2,7 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
@@ -45,6 +46,9 @@ async fn restart(stack: &Stack, delivery: &mut Delivery, stored: &Item) -> Resul
 
 pub async fn one(stack: &Stack, client: Option<&str>, id: &str) -> Result<Delivery> {
     let (mut delivery, stored) = delivery::get(stack, client, id).await?;
+    if delivery.erased {
+        return Err(Code::Erased.because("the payload of this delivery has been erased"));
+    }
     check_enabled(&endpoints::get(stack, client, &delivery.endpoint).await?)?;
     if !restart(stack, &mut delivery, &stored).await? {
         return Err(Code::InvalidState.because("the delivery is being attempted just now; look at it again"));
@@ -52,7 +56,7 @@ pub async fn one(stack: &Stack, client: Option<&str>, id: &str) -> Result<Delive
     Ok(delivery)
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Resent {
     pub resent: usize,
     pub next_cursor: Option<String>,
@@ -65,7 +69,8 @@ pub async fn missed(stack: &Stack, endpoint: &Endpoint, since: Timestamp, cursor
     let page = stack.store.list(&listing, &PageRequest::full(cursor)).await?;
     let restarts = page.data.iter().map(|item| async move {
         let mut delivery: Delivery = item.doc()?;
-        Ok(delivery.state != State::Delivered && delivery.r#type != PING && restart(stack, &mut delivery, item).await?)
+        let is_missed = delivery.state != State::Delivered && delivery.r#type != PING && !delivery.erased;
+        Ok(is_missed && restart(stack, &mut delivery, item).await?)
     });
     let restarted: Result<Vec<bool>> = stream::iter(restarts.collect::<Vec<_>>()).buffered(10).try_collect().await;
     Ok(Resent { resent: restarted?.into_iter().filter(|was| *was).count(), next_cursor: page.next_cursor })

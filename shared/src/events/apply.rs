@@ -12,7 +12,7 @@ use crate::error::{Code, Result};
 use crate::payouts::commit::Prepared;
 use crate::payouts::webhook;
 use crate::settings::Source;
-use crate::store::{Condition, Contention, Item, Key, Outcome, Write};
+use crate::store::{Condition, Contention, Item, Key, MAX_INLINE_BODY_BYTES, Outcome, Write};
 use crate::text::{digest, label, sha256};
 
 const CLAIM: usize = 0;
@@ -37,6 +37,9 @@ impl Delivery<'_> {
     pub async fn apply(&self, turns: &Turns) -> Result<()> {
         let stack = self.stack;
         let _turn = turns.take(self.event).await;
+        if let Some(claim) = self.claim_ahead().await? {
+            return self.meet(&claim).await;
+        }
         let mut contention = Contention::new(&stack.host);
         loop {
             let (event, effects) = self.plan().await?;
@@ -58,6 +61,18 @@ impl Delivery<'_> {
                 },
             }
         }
+    }
+
+    /// A large body goes to the bucket before its claim is tried. A duplicate's would stay there, out of erasure's reach.
+    async fn claim_ahead(&self) -> Result<Option<Event>> {
+        if self.body.len() <= MAX_INLINE_BODY_BYTES {
+            return Ok(None);
+        }
+        let Some(item) = self.stack.store.get(&self.event.key()).await? else { return Ok(None) };
+        let claim: Event = item.doc()?;
+        // A binding is checked by the write.
+        let is_decided = claim.erased.is_some() || self.binding().is_none();
+        Ok((is_decided && Event::is_claimed(&item, self.stack.host.now())?).then_some(claim))
     }
 
     async fn plan(&self) -> Result<(Event, Effects)> {
@@ -89,7 +104,13 @@ impl Delivery<'_> {
     async fn meet(&self, claim: &Event) -> Result<()> {
         let (stack, event) = (self.stack, self.event);
         if claim.is_same_delivery(event) {
-            return self.hand_off(claim, Effects::default(), true).await;
+            // The hand-off may never have finished, and an erasure must not lose the event.
+            let whole = claim.erased.is_some().then(|| Event {
+                entry: event.entry.clone(),
+                sequence: event.sequence.clone(),
+                ..claim.clone()
+            });
+            return self.hand_off(whole.as_ref().unwrap_or(claim), Effects::default(), true).await;
         }
         let decision = if claim.fingerprint == event.fingerprint { Decision::Duplicate } else { Decision::Conflict };
         let item = Decided::on(event, decision, event.received_at).item(event, claim.expires_at);

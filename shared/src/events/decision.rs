@@ -1,6 +1,7 @@
 //! What was decided about one delivery, and the audit line that records it.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Event;
@@ -10,7 +11,7 @@ use crate::store::{Item, Key};
 use crate::text::{label, sortable};
 use crate::webhooks::envelope::Origin;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Decision {
     New,
@@ -82,7 +83,7 @@ impl<'a> AuditLine<'a> {
 }
 
 /// A decision as it is kept beside the claim. The first one is the claim itself.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Decided {
     pub trace_id: String,
     pub match_decision: Decision,

@@ -2,13 +2,15 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::decision::Decision;
 use super::shadow::Projection;
 use crate::Result;
+use crate::erasure::Erasure;
 use crate::output::{Outbound, WEBHOOK_RECEIVED};
 use crate::platform::blobs::{Blobs, IN_TRANSIT};
 use crate::settings::Source;
@@ -19,14 +21,14 @@ use crate::webhooks::layout::bank_feed::Entry;
 use crate::webhooks::layout::{Reading, Sequence};
 
 /// Escaping can double a payload, and it must still fit SQS's 1 MiB.
-const MAX_INLINE_PAYLOAD_BYTES: usize = 500 << 10;
+pub(super) const MAX_INLINE_PAYLOAD_BYTES: usize = 500 << 10;
 const CLAIMED_UNTIL: &str = "claimed_until";
 
 pub fn source_hash(source: &str, identity: &[String]) -> String {
     digest(&[source].into_iter().chain(identity.iter().map(String::as_str)).collect::<Vec<_>>())
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
     pub source_hash: String,
     pub source: String,
@@ -55,6 +57,8 @@ pub struct Event {
     pub shadow: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub projected: Option<Projection>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub erased: Option<Erasure>,
 }
 
 impl Event {
@@ -85,6 +89,7 @@ impl Event {
             payout_id: None,
             shadow: envelope.shadow,
             projected: None,
+            erased: None,
         }
     }
 
@@ -118,14 +123,18 @@ impl Event {
             .with_number(CLAIMED_UNTIL, claimed_until.as_second())
             .expiring(self.expires_at)
             .listed(Index::All, list, self.received_at, &self.source_hash)
-            .with_body(blobs, body.clone(), self.expires_at.map(|_| source.retention()))
+            .with_body_for(&self.key(), blobs, body.clone(), self.expires_at.map(|_| source.retention()))
             .await?;
         Ok(Write::Put(item, Condition::Lapsed(CLAIMED_UNTIL, now)))
     }
 
+    pub(super) fn is_claimed(item: &Item, at: Timestamp) -> Result<bool> {
+        Ok(item.number(CLAIMED_UNTIL)? > at.as_second().into())
+    }
+
     /// Whether the claim in `item` will outlast a slow trip through the queue.
     pub(super) fn is_claimed_for_a_while(item: &Item, now: Timestamp) -> Result<bool> {
-        Ok(item.number(CLAIMED_UNTIL)? > (now.as_second() + 1800).into())
+        Self::is_claimed(item, now + SignedDuration::from_mins(30))
     }
 
     /// The `webhook.received` event. Its id is the `source_hash`, so it is the same however often it is sent.

@@ -8,6 +8,7 @@ mod apply;
 pub mod consumer;
 pub mod decision;
 pub mod delivery_stats;
+pub(crate) mod erase;
 mod event;
 pub mod ordering;
 pub mod query;

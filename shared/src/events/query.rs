@@ -1,6 +1,7 @@
 //! Reading stored events.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Event;
@@ -13,7 +14,7 @@ use crate::text::check_name;
 
 const MAX_DECISIONS: usize = 1000;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Filter {
     pub source: Option<String>,
     /// Exact, or ending in `*`.

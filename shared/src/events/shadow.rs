@@ -1,10 +1,12 @@
 //! Shadow mode: what events would have done, how that compares with what is, and the duplicate drill.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Event;
 use super::query::{self, Filter};
 use crate::Stack;
+use crate::erasure::Erasure;
 use crate::error::{Code, Result};
 use crate::ledger::Movement;
 use crate::output::WEBHOOK_RECEIVED;
@@ -15,14 +17,14 @@ use crate::text::label;
 use crate::webhooks::envelope::{Envelope, Origin};
 use crate::webhooks::layout::Identity;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Projection {
     /// The types of the events that would have been handed on.
     pub publishes: Vec<String>,
     pub payout: Option<ProjectedPayout>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ProjectedPayout {
     pub id: String,
     pub state: State,
@@ -48,7 +50,7 @@ impl Projection {
 }
 
 /// A shadow event beside the state that it would have changed.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Compared {
     #[serde(flatten)]
     pub event: Event,
@@ -88,6 +90,7 @@ fn difference(would: &ProjectedPayout, actual: &Payout) -> Option<String> {
 /// Queues a copy of a stored event as if its provider had sent it again. Returns the copy's trace id.
 pub async fn inject_duplicate(stack: &Stack, client: Option<&str>, source_hash: &str) -> Result<String> {
     let (event, item) = query::get(stack, client, source_hash, None).await?;
+    Erasure::check(&event.erased)?;
     let source = stack.settings.source(&event.source)?;
     let refuse = |why: &str| Err(Code::InvalidState.because(format!("a copy would be applied again: {why}")));
     if matches!(source.provider.layout.identity, Identity::Delivery) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Job, Status, query};
 use crate::error::{Code, Result};
@@ -37,8 +37,8 @@ impl Change {
     pub fn raise(&mut self, stack: &Stack, name: &str, more: impl IntoIterator<Item = (&'static str, Value)>) {
         let job = &self.job;
         let id = derived_id("msg", &[&job.id, &job.version.to_string(), &self.events.len().to_string()]);
-        let mut data =
-            job.view(self.result.as_ref().filter(|result| text::json(result).len() <= MAX_RESULT_IN_EVENT_BYTES));
+        let result = self.result.as_ref().filter(|result| text::json(result).len() <= MAX_RESULT_IN_EVENT_BYTES);
+        let mut data = json!(job.view(result));
         // These are the client's own, can be long, and would repeat in every event.
         data.as_object_mut().into_iter().for_each(|data| data.retain(|name, _| name != "params" && name != "files"));
         more.into_iter().for_each(|(name, value)| data[name] = value);
@@ -77,7 +77,7 @@ impl Change {
         }
         tokio::join!(staged.publish(stack), clean_up(stack, &job, was_done));
         if let Some(at) = job.finished_at {
-            stack.host.log("job", serde_json::json!({"job_id": job.id, "kind": job.kind, "status": job.status}));
+            stack.host.log("job", json!({"job_id": job.id, "kind": job.kind, "status": job.status}));
             let (failed, took_s) =
                 (job.status == Status::Failed, at.duration_since(job.created_at).as_secs().unsigned_abs());
             metrics::record(

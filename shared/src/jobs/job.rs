@@ -1,16 +1,18 @@
 //! A job as it is stored.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Error;
 use crate::keys::Actor;
 use crate::store::Key;
 use crate::text::label;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "JobStatus")]
 pub enum Status {
     Pending,
     Processing,
@@ -27,7 +29,7 @@ impl Status {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Failure {
     pub code: String,
     pub message: String,
@@ -91,38 +93,5 @@ impl Job {
     /// The same for every try at the current file.
     pub fn idempotency_key(&self) -> String {
         format!("{}-{}", self.id, self.done)
-    }
-
-    pub fn view(&self, result: Option<&Value>) -> Value {
-        let (total, failed) = (self.files.len(), self.files.iter().filter(|file| file.error.is_some()).count());
-        let files = self.files.iter().enumerate().map(|(position, file)| {
-            let status = match (position < self.done, &file.error) {
-                (true, None) => Status::Completed,
-                (true, Some(_)) => Status::Failed,
-                (false, _) if position == self.done || self.status.is_over() => self.status,
-                (false, _) => Status::Pending,
-            };
-            json!({"name": file.name, "size": file.size, "status": status, "error": file.error})
-        });
-        json!({
-            "id": self.id,
-            "client": self.client,
-            "kind": self.kind,
-            "key": self.key,
-            "params": self.params,
-            "status": self.status,
-            "status_url": format!("/v1/jobs/{}", self.id),
-            "progress": {
-                "total_files": total,
-                "processed_files": self.done.min(total) - failed,
-                "failed_files": failed,
-                "percentage": self.done * 100 / total.max(1),
-            },
-            "files": files.collect::<Value>(),
-            "result": result,
-            "error": self.error,
-            "created_at": self.created_at,
-            "finished_at": self.finished_at,
-        })
     }
 }

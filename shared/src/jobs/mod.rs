@@ -10,6 +10,8 @@ pub mod query;
 pub mod run;
 pub mod submit;
 pub mod uploads;
+mod view;
 
 pub use commit::cancel;
 pub use job::*;
+pub use view::View;

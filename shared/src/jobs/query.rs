@@ -1,9 +1,7 @@
 //! Reading jobs. One whose time is up counts as gone, whether or not TTL has deleted it.
 
-use serde_json::Value;
-
 use super::commit::LIFE;
-use super::{Job, Status};
+use super::{Job, Status, View};
 use crate::Stack;
 use crate::error::{Code, Result};
 use crate::store::{Index, Item, Listing, Page, PageRequest};
@@ -29,7 +27,7 @@ pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<(Job, 
 }
 
 /// The job with its result, which `stored` holds.
-pub async fn detail(stack: &Stack, job: &Job, stored: &Item) -> Result<Value> {
+pub async fn detail(stack: &Stack, job: &Job, stored: &Item) -> Result<View> {
     Ok(job.view(serde_json::from_slice(&stored.body(&*stack.blobs).await?).ok().as_ref()))
 }
 
@@ -38,7 +36,7 @@ pub async fn list(
     client: Option<&str>,
     status: Option<Status>,
     page: &PageRequest,
-) -> Result<Page<Value>> {
+) -> Result<Page<View>> {
     let statuses = Status::ALL.into_iter().filter(|each| status.is_none_or(|status| status == *each));
     let listing = Listing::new(Index::of(client), statuses.map(|status| partition(client, status)).collect());
     let jobs: Page<Job> = stack.store.list_docs(&listing, page).await?;

@@ -2,12 +2,13 @@
 
 use bytes::Bytes;
 use futures_util::future::try_join_all;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::commit::Change;
 use super::uploads::{self, NewUpload};
-use super::{File, Job, Status, kinds, query};
+use super::{File, Job, Status, View, kinds, query};
 use crate::Stack;
 use crate::background::pointer::Pointer;
 use crate::deliveries::endpoints;
@@ -22,7 +23,7 @@ use crate::text::{self, check_name, check_text, digest};
 pub const MAX_FILES: usize = 40;
 const MAX_PARAMS_BYTES: usize = 16 << 10;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Submission {
     pub kind: String,
@@ -44,7 +45,7 @@ struct KeyClaim {
 }
 
 /// Answers with the new job, or with the one that has its key unless that one failed or was cancelled.
-pub async fn submit(stack: &Stack, client: &str, by: Option<&Actor>, mut submission: Submission) -> Result<Value> {
+pub async fn submit(stack: &Stack, client: &str, by: Option<&Actor>, mut submission: Submission) -> Result<View> {
     let params = check(stack, client, &mut submission).await?;
     let (mut contention, mut attached) = (Contention::new(&stack.host), None);
     loop {
@@ -113,7 +114,7 @@ async fn check(stack: &Stack, client: &str, submission: &mut Submission) -> Resu
 }
 
 /// What must be written to hold the submission's key, or the job that holds it already.
-async fn claim_key(stack: &Stack, client: &str, submission: &Submission) -> Result<Result<Option<KeyClaim>, Value>> {
+async fn claim_key(stack: &Stack, client: &str, submission: &Submission) -> Result<Result<Option<KeyClaim>, View>> {
     let Some(name) = &submission.key else { return Ok(Ok(None)) };
     let key = Key::new(format!("job_key#{}", digest(&[client, &submission.kind, name])), "job");
     let Some(item) = stack.store.get(&key).await? else { return Ok(Ok(Some(KeyClaim { key, version: 0 }))) };

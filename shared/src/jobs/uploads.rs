@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::File;
 use crate::Stack;
@@ -15,12 +16,21 @@ use crate::text::{check_name, check_text};
 const MAX_UPLOAD_BYTES: u64 = 256 << 20;
 const URL_LIFE: Duration = Duration::from_secs(900);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewUpload {
     pub name: String,
     pub size: u64,
     pub content_type: Option<String>,
+}
+
+/// Where to send a file's bytes. `id` then goes in a job's `uploads`.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct UploadLink {
+    pub id: String,
+    pub url: String,
+    pub method: &'static str,
+    pub expires_at: Timestamp,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,12 +53,12 @@ pub(super) fn place(stack: &Stack, NewUpload { name, size, content_type }: NewUp
     Ok(File { name, content_type, size, blob: format!("35d/job{}", stack.host.random_id()), error: None })
 }
 
-pub async fn begin(stack: &Stack, client: &str, new: NewUpload) -> Result<Value> {
+pub async fn begin(stack: &Stack, client: &str, new: NewUpload) -> Result<UploadLink> {
     let (id, file, now) = (format!("upl_{}", stack.host.random_id()), place(stack, new)?, stack.host.now());
     let url = stack.blobs.link(&file.blob, Link::Put { size: file.size }, URL_LIFE)?;
     let upload = Item::new(&key(&id), &Upload { client: client.into(), file }).versioned(1);
     stack.store.put(upload.expiring(Some(now + DAY))).await?;
-    Ok(json!({"id": id, "url": url, "method": "PUT", "expires_at": now + URL_LIFE}))
+    Ok(UploadLink { id, url, method: "PUT", expires_at: now + URL_LIFE })
 }
 
 /// The uploaded file, and the write that uses the upload up.

@@ -1,6 +1,7 @@
 //! Balances and statements.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Account, Book, Entry};
@@ -11,7 +12,7 @@ use crate::store::{Item, Listing, Page, PageRequest, Range, Store};
 const READ_CHUNK: usize = 1000;
 
 /// The sum of some of an account's entries.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sums {
     pub available: Decimal,
     pub reserved: Decimal,
@@ -29,11 +30,12 @@ impl Sums {
         Ok(Self { available: balance.number("available")?, reserved: balance.number("reserved")?, entries })
     }
 
+    /// Saturates, since a page's opening sums come from the caller's cursor.
     pub(super) fn plus(self, entry: &Entry) -> Self {
         Self {
-            available: self.available + entry.movement.change(Book::Available),
-            reserved: self.reserved + entry.movement.change(Book::Reserved),
-            entries: self.entries + 1,
+            available: self.available.saturating_add(entry.movement.change(Book::Available)),
+            reserved: self.reserved.saturating_add(entry.movement.change(Book::Reserved)),
+            entries: self.entries.saturating_add(1),
         }
     }
 
@@ -42,7 +44,7 @@ impl Sums {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Balance {
     #[serde(flatten)]
     pub account: Account,
@@ -124,7 +126,7 @@ impl Progress {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct StatementLine {
     #[serde(flatten)]
     pub entry: Entry,

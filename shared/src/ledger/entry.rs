@@ -1,6 +1,7 @@
 //! Entries, and the writes that post them.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::totals;
@@ -9,7 +10,7 @@ use crate::money::{Currency, Decimal, at_scale};
 use crate::store::{Condition, Index, Item, Key, Listing, Write, shard, shards};
 use crate::text::{digest, label};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Book {
     Funding,
@@ -21,21 +22,21 @@ pub enum Book {
     Receivable,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Side {
     Debit,
     Credit,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Leg {
     pub book: Book,
     pub side: Side,
     pub amount: Decimal,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EntryKind {
     Deposit,
@@ -50,7 +51,7 @@ pub enum EntryKind {
 }
 
 /// What an entry does. It is built from transfers, so it always balances.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Movement {
     pub kind: EntryKind,
     pub legs: Vec<Leg>,
@@ -93,10 +94,11 @@ impl Leg {
 }
 
 /// One currency of one customer account.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Account {
     pub client: String,
     pub account: String,
+    #[schemars(with = "String")]
     pub currency: Currency,
 }
 
@@ -122,7 +124,7 @@ impl Account {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     /// Ids sort by time.
     pub id: String,

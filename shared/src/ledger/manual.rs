@@ -1,14 +1,22 @@
 //! Entries that an operator posts: deposits and their corrections.
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Account, BALANCE, Book, Entry, EntryKind, Movement, accounts, post};
 use crate::Stack;
 use crate::error::{Code, Error, Result};
-use crate::idempotency::Idempotent;
+use crate::idempotency::{Idempotent, Recorded};
 use crate::keys::Actor;
-use crate::money::Money;
+use crate::money::{Decimal, Money};
 use crate::store::{Condition, Item, Key, Outcome, Write};
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Deposited {
+    #[serde(flatten)]
+    pub entry: Entry,
+    pub amount: Decimal,
+}
 
 pub async fn deposit(
     stack: &Stack,
@@ -16,14 +24,13 @@ pub async fn deposit(
     money: Money,
     actor: &Actor,
     call: &Idempotent,
-) -> Result<Value> {
+) -> Result<Recorded<Deposited>> {
     let movement = Movement::new(EntryKind::Deposit, &[(Book::Funding, Book::Available, money.amount)]);
     let entry = Entry {
         actor: Some(actor.clone()),
         ..Entry::new(account, movement, stack.host.now(), &stack.host.random_id(), 0)
     };
-    let mut result = json!(entry);
-    result["amount"] = json!(money.amount);
+    let result = Recorded::from(Deposited { entry: entry.clone(), amount: money.amount });
     let mut writes = post(account, &[entry]);
     writes.push(call.record(&result));
     match stack.store.write(&writes).await? {
@@ -43,7 +50,7 @@ pub async fn correct(
     reason: &str,
     actor: &Actor,
     call: &Idempotent,
-) -> Result<Value> {
+) -> Result<Recorded<Entry>> {
     let balances = accounts::balances(&stack.store, client, name).await?;
     let keys: Vec<_> = balances.iter().map(|balance| balance.account.entry_key(entry_id)).collect();
     let wrong = stack.store.get_many(&keys).await?.pop();
@@ -61,7 +68,7 @@ pub async fn correct(
         actor: Some(actor.clone()),
         ..Entry::new(account, wrong.movement.opposite(EntryKind::Correction), stack.host.now(), &wrong.id, 0)
     };
-    let result = json!(entry);
+    let result = Recorded::from(entry.clone());
     let corrected = Item::new(&Key::new(account.partition(), format!("corrected#{}", wrong.id)), &entry.id);
     let mut writes = post(account, &[entry]);
     let once = writes.len();

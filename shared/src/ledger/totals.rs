@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Book, Entry, Side, all_entries};
@@ -22,7 +23,7 @@ const MINUTE: usize = 16;
 const MAX_TRANSACTION: usize = 100;
 const ROLL_UP_FOR: SignedDuration = SignedDuration::from_secs(20);
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sides {
     pub debits: Decimal,
     pub credits: Decimal,
@@ -46,7 +47,7 @@ impl Seal {
         let digest = sha256(entry.text("doc").unwrap_or_default().as_bytes());
         self.sum_of_digests =
             self.sum_of_digests.wrapping_add(u64::from_str_radix(&digest[..16], 16).unwrap_or_default());
-        self.entries += 1;
+        self.entries = self.entries.saturating_add(1);
     }
 }
 
@@ -153,7 +154,7 @@ async fn roll_up_once(store: &Store) -> Result<(usize, bool)> {
     })
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TrialBalance {
     pub balanced: bool,
     pub as_of: Option<Timestamp>,
@@ -161,7 +162,7 @@ pub struct TrialBalance {
     pub books: Vec<BookLine>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct BookLine {
     pub currency: String,
     pub book: Book,

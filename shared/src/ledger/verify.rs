@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::accounts::{self, Progress, Sums};
@@ -21,7 +22,7 @@ use crate::store::{Item, PageRequest, Range, Store};
 const IN_FLIGHT: SignedDuration = SignedDuration::from_secs(120);
 const MAX_TRIES: u32 = 5;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Findings {
     pub accounts: u64,
     pub payouts: u64,
@@ -194,7 +195,7 @@ async fn check_hour(stack: &Stack, check: HourCheck, findings: &mut Findings) ->
     }
     if found != expected {
         // A roll-up in between, or an index that lags, looks the same at first.
-        if tries + 1 < MAX_TRIES {
+        if tries < MAX_TRIES - 1 {
             stack.host.back_off(tries + 4).await;
             return Ok(Some(Position::hour_after(&after, tries + 1)));
         }

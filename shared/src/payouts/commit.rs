@@ -1,6 +1,7 @@
 //! Turns a transition into one transaction: the payout, its step in the timeline, its entries and its announcement.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -8,6 +9,7 @@ use super::observation::{Channel, Finding};
 use super::rules::{self, Change, Context, Input};
 use super::{Funds, Payout, Resolution, State, providers, query};
 use crate::background::pointer::Pointer;
+use crate::erasure::Erasure;
 use crate::error::Result;
 use crate::keys::Actor;
 use crate::ledger::{self, Entry, Movement};
@@ -18,7 +20,7 @@ use crate::store::{Condition, Contention, Index, Item, Key, Write};
 use crate::text::{derived_id, label, sha256};
 use crate::{Stack, metrics};
 
-/// One line of a payout's timeline. It is written once and never changed.
+/// One line of a payout's timeline. It is written once; only an erasure changes it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Step {
     pub version: u64,
@@ -32,7 +34,7 @@ pub struct Step {
     pub observation: Option<Observed>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Observed {
     pub channel: Channel,
     /// For a webhook, its event's `source_hash`.
@@ -42,6 +44,8 @@ pub struct Observed {
     pub resolution: Option<Resolution>,
     /// SHA-256 of the raw payload, which is stored beside it.
     pub digest: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub erased: Option<Erasure>,
 }
 
 /// A transition that is ready to be written.
@@ -114,7 +118,8 @@ pub(super) async fn prepare(stack: &Stack, before: &Payout, input: &Input) -> Re
         };
         let mut item = Item::new(&step_key(&payout.id, version), &step);
         if let Input::Observe(observation) = input {
-            item = item.with_body(&*stack.blobs, observation.raw.clone(), None).await?;
+            item =
+                item.with_body_for(&Payout::key_of(&payout.id), &*stack.blobs, observation.raw.clone(), None).await?;
             let seen = observation.id.iter().map(|id| Item::new(&seen_key(&payout.id, id), &version));
             writes.extend(seen.map(|item| Write::Put(item, Condition::Absent)));
         }
@@ -169,6 +174,7 @@ fn observed(input: &Input) -> Option<Observed> {
             finding: Some(observation.finding.clone()),
             resolution: None,
             digest: (!observation.raw.is_empty()).then(|| sha256(&observation.raw)),
+            erased: None,
         }),
         Input::Resolve { resolution, .. } => Some(Observed {
             channel: Channel::Operator,
@@ -176,6 +182,7 @@ fn observed(input: &Input) -> Option<Observed> {
             finding: None,
             resolution: Some(resolution.clone()),
             digest: None,
+            erased: None,
         }),
         _ => None,
     }

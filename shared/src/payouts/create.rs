@@ -1,13 +1,12 @@
 //! Opening a payout. The intent, its idempotency record, its reference and the reservation are one transaction.
 
-use serde_json::Value;
-
 use super::commit::{self, BALANCE, PAYOUT};
 use super::rules::Input;
+use super::view::View;
 use super::{Payout, Submission, Terms, limits, providers, query};
 use crate::Stack;
 use crate::error::{Code, Error, Result};
-use crate::idempotency::{self, Idempotent};
+use crate::idempotency::{self, Idempotent, Recorded};
 use crate::keys::Actor;
 use crate::ledger::accounts;
 use crate::money::Decimal;
@@ -28,7 +27,7 @@ pub async fn create(
     terms: Terms,
     adoption: Option<Adoption>,
     call: &Idempotent,
-) -> Result<Value> {
+) -> Result<Recorded<View>> {
     match open(stack, client, actor, terms, adoption, call).await {
         // A retry gets its first result even if the settings or the balance have changed since.
         Err(refusal @ Error::Refused { .. }) => call.first_result(&stack.store).await?.ok_or(refusal),
@@ -43,7 +42,7 @@ async fn open(
     terms: Terms,
     adoption: Option<Adoption>,
     call: &Idempotent,
-) -> Result<Value> {
+) -> Result<Recorded<View>> {
     check_text("reference", &terms.reference, 200)?;
     check_name("account", &terms.account)?;
     let source = stack.settings.source_of(Some(client), &terms.source)?;
@@ -74,7 +73,7 @@ async fn open(
     };
     let mut prepared =
         commit::prepare(stack, &draft, &Input::Open { by: actor.clone(), reason, shortfall: Decimal::ZERO }).await?;
-    let result = prepared.payout.view();
+    let result = Recorded::from(prepared.payout.view());
     let reference_at = prepared.writes.len();
     let reference = Item::new(&query::reference_key(client, &draft.terms.reference), &draft.id);
     let (guard, guard_refusal) = guard.unzip();
@@ -100,9 +99,9 @@ async fn open(
 }
 
 /// A payout that was recovered after a restore has no idempotency record, so its terms are compared instead.
-async fn repeated(stack: &Stack, existing: &Payout, terms: &Terms, call: &Idempotent) -> Result<Value> {
+async fn repeated(stack: &Stack, existing: &Payout, terms: &Terms, call: &Idempotent) -> Result<Recorded<View>> {
     let theirs = &existing.terms;
     let same = (&theirs.reference, &theirs.account, theirs.money) == (&terms.reference, &terms.account, terms.money)
         && terms.beneficiary.iter().all(|(name, value)| theirs.beneficiary.get(name) == Some(value));
-    call.first_result(&stack.store).await?.or(same.then(|| existing.view())).ok_or_else(idempotency::conflict)
+    call.first_result(&stack.store).await?.or(same.then(|| existing.view().into())).ok_or_else(idempotency::conflict)
 }

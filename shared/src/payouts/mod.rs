@@ -7,6 +7,7 @@
 pub mod check;
 pub mod commit;
 pub mod create;
+pub(crate) mod erase;
 mod inquiry;
 pub mod limits;
 pub mod observation;
@@ -17,6 +18,7 @@ pub mod providers;
 pub mod query;
 pub mod recover;
 pub mod rules;
+pub mod view;
 pub mod webhook;
 
 pub use payout::*;

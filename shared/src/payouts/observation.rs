@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Beneficiary;
 use crate::money::{Decimal, Money};
 
 /// The provider's lifecycle, in its order: a payout that is paid can still fail, and one that has failed stays so.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "ProviderStatus")]
 pub enum Status {
     /// A status that we do not know. It moves nothing.
     Unknown,
@@ -19,7 +21,7 @@ pub enum Status {
     Failed,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Channel {
     Submit,
@@ -68,7 +70,7 @@ impl Tags {
 }
 
 /// A payout as the provider describes it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Seen {
     pub provider_payout_id: String,
     pub status: Status,
@@ -89,7 +91,7 @@ pub struct Seen {
     pub tags: Tags,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", tag = "finding")]
 pub enum Finding {
     Payout(Box<Seen>),

@@ -1,18 +1,20 @@
 //! What people do to a payout: cancel it, resolve it, approve a resolution.
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::commit;
 use super::rules::Input;
+use super::view::View;
 use super::{Payout, Resolution, Verdict, query};
 use crate::Stack;
 use crate::error::{Code, Result};
-use crate::idempotency::Idempotent;
+use crate::idempotency::{Idempotent, Recorded};
 use crate::keys::Actor;
-use crate::ledger::accounts;
+use crate::ledger::{Movement, accounts};
 use crate::store::Contention;
 
-#[derive(serde::Serialize)]
+#[derive(Serialize)]
 pub enum Action {
     Cancel {
         reason: String,
@@ -46,9 +48,24 @@ pub struct Request<'a> {
     pub call: Option<Idempotent>,
 }
 
-/// Answers with the payout, the `entries` that the action posts, and its `status`: `applied`, `awaiting_approval`
-/// or `preview`.
-pub async fn act(stack: &Stack, request: Request<'_>) -> Result<Value> {
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ActionStatus {
+    Applied,
+    AwaitingApproval,
+    Preview,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Acted {
+    #[serde(flatten)]
+    pub payout: View,
+    pub status: ActionStatus,
+    /// What the action posts to the ledger, or would.
+    pub entries: Vec<Movement>,
+}
+
+pub async fn act(stack: &Stack, request: Request<'_>) -> Result<Recorded<Acted>> {
     let mut contention = Contention::new(&stack.host);
     loop {
         let payout = query::get(stack, request.client, request.id).await?;
@@ -64,7 +81,7 @@ pub async fn act(stack: &Stack, request: Request<'_>) -> Result<Value> {
     }
 }
 
-async fn try_once(stack: &Stack, payout: &Payout, request: &Request<'_>) -> Result<Option<Value>> {
+async fn try_once(stack: &Stack, payout: &Payout, request: &Request<'_>) -> Result<Option<Recorded<Acted>>> {
     let available = accounts::available(&stack.store, &payout.ledger_account()).await?;
     let input = match &request.action {
         Action::Cancel { reason } => Input::Cancel { by: request.actor.clone(), reason: reason.clone() },
@@ -77,20 +94,19 @@ async fn try_once(stack: &Stack, payout: &Payout, request: &Request<'_>) -> Resu
         }
     };
     let mut prepared = commit::prepare(stack, payout, &input).await?;
-    let entries = json!(prepared.movements);
-    let answer = |payout: &Payout, status: &str| {
-        let mut result = payout.view();
-        (result["status"], result["entries"]) = (status.into(), entries.clone());
-        result
-    };
-    let mut status = "applied";
+    let entries = prepared.movements.clone();
+    let answer =
+        |payout: &Payout, status| Recorded::from(Acted { payout: payout.view(), status, entries: entries.clone() });
+    let mut status = ActionStatus::Applied;
     if let Action::Resolve { resolution, dry_run } = &request.action {
         if *dry_run {
-            return Ok(Some(answer(payout, "preview")));
+            return Ok(Some(answer(payout, ActionStatus::Preview)));
         }
         if stack.settings.payouts.second_approval && !prepared.movements.is_empty() {
-            (prepared, status) =
-                (commit::prepare(stack, payout, &Input::Propose(resolution.clone())).await?, "awaiting_approval");
+            (prepared, status) = (
+                commit::prepare(stack, payout, &Input::Propose(resolution.clone())).await?,
+                ActionStatus::AwaitingApproval,
+            );
         }
     }
     let result = answer(&prepared.payout, status);

@@ -1,16 +1,16 @@
 //! A *pause* stops payouts from being sent or resent. They are still accepted, and webhooks and polling go on.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::keys::Actor;
 use crate::store::{Condition, Item, Key, Range, Write};
-use crate::text::sortable;
 use crate::{Result, Stack};
 
 const ALL_SOURCES: &str = "*";
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Pause {
     /// `None` for every source.
     pub source: Option<String>,
@@ -56,13 +56,12 @@ pub async fn list(stack: &Stack) -> Result<Vec<Pause>> {
 pub async fn set(stack: &Stack, source: Option<String>, paused: bool, reason: String, by: &Actor) -> Result<()> {
     let (now, key) = (stack.host.now(), key(source.as_deref()));
     let pause = Pause { source, paused, reason, by: Some(by.clone()), at: Some(now) };
-    let record = Item::new(&Key::new("pause_history", format!("{}#{}", sortable(now), stack.host.random_id())), &pause);
     let change = if paused {
         Write::Put(Item::new(&key, &pause), Condition::Always)
     } else {
         Write::Delete(key, Condition::Always)
     };
-    stack.store.write(&[change, Write::Put(record, Condition::Always)]).await.map(drop)?;
+    stack.store.write(&[change]).await.map(drop)?;
     stack.host.log("pause", serde_json::json!({"source": pause.source, "paused": paused, "key": by.id}));
     Ok(())
 }

@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::observation::Status;
 use super::providers::Call;
 use crate::keys::Actor;
 use crate::ledger::Account;
-use crate::money::{Decimal, Money, at_scale};
+use crate::money::{Decimal, Money};
 use crate::store::Key;
 use crate::text::digest;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "PayoutState")]
 pub enum State {
     Created,
     /// Sent at least once, with no word yet that the provider has it.
@@ -37,7 +38,7 @@ impl State {
 }
 
 /// Where the money is. It is kept apart from the state, so that `review` can be entered without moving it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Funds {
     Reserved,
@@ -89,7 +90,7 @@ pub struct Doubt {
     pub conflicts: u32,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum ReviewReason {
     Silence,
@@ -108,7 +109,7 @@ impl ReviewReason {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
     pub reason: ReviewReason,
     pub detail: String,
@@ -133,7 +134,7 @@ pub struct Closed {
     pub version: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Succeeded,
@@ -141,7 +142,7 @@ pub enum Verdict {
 }
 
 /// An operator's ruling.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Resolution {
     pub outcome: Verdict,
     pub reason: String,
@@ -249,35 +250,5 @@ impl Payout {
 
     pub fn entry_keys(&self) -> Vec<Key> {
         self.entries.iter().map(|id| self.ledger_account().entry_key(id)).collect()
-    }
-
-    /// The payout as the API and the output show it.
-    pub fn view(&self) -> Value {
-        json!({
-            "id": self.id,
-            "client": self.client,
-            "reference": self.terms.reference,
-            "account": self.terms.account,
-            "source": self.terms.source,
-            "state": self.state,
-            "funds": self.funds,
-            "amount": self.terms.money.amount,
-            "currency": self.terms.money.currency,
-            "fee": at_scale(self.fee_posted, self.terms.money.currency),
-            "beneficiary": self.terms.beneficiary,
-            "rail": self.terms.rail,
-            "destination": self.destination,
-            "provider_payout_id": self.provider_payout_id,
-            "provider_status": self.provider_status,
-            "failure_reason": self.failure_reason,
-            "attempts": self.submission.as_ref().map_or(0, |submission| submission.attempts),
-            "review": self.review,
-            "proposal": self.proposal,
-            "waiting_for": self.waiting_for,
-            "next_check_at": self.due_at,
-            "version": self.version,
-            "created_at": self.created_at,
-            "updated_at": self.updated_at,
-        })
     }
 }

@@ -1,21 +1,22 @@
 //! Finding and reading payouts.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::commit::{Step, step_key};
+use super::view::{Detail, View};
 use super::{Payout, State};
 use crate::Stack;
+use crate::erasure::Erasure;
 use crate::error::{Code, Result};
-use crate::ledger::Entry;
 use crate::store::{Index, Item, Key, Listing, Page, PageRequest, Range};
 use crate::text::{digest, label};
 
 /// A payout polled every hour for a month has fewer.
 const MAX_STEPS: usize = 1000;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Order {
     #[default]
@@ -23,7 +24,7 @@ pub enum Order {
     Oldest,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Filter {
     pub state: Option<State>,
     pub source: Option<String>,
@@ -75,7 +76,7 @@ pub async fn list(
     acting: &str,
     filter: &Filter,
     page: &PageRequest,
-) -> Result<Page<Value>> {
+) -> Result<Page<View>> {
     let payouts = match &filter.reference {
         Some(reference) => {
             Page { data: Vec::from_iter(follow(stack, &reference_key(acting, reference)).await?), next_cursor: None }
@@ -93,32 +94,20 @@ pub async fn list(
 }
 
 /// The payout with its timeline, its observations and its entries.
-pub async fn detail(stack: &Stack, payout: &Payout) -> Result<Value> {
+pub async fn detail(stack: &Stack, payout: &Payout) -> Result<Detail> {
     let (first, last) = (step_key(&payout.id, 0), step_key(&payout.id, payout.version));
     let steps =
         stack.store.range_docs::<Step>(Range::between(first.pk, first.sk, last.sk).newest_first().limit(MAX_STEPS));
     let keys = payout.entry_keys();
     let (mut steps, entries) = tokio::try_join!(steps, stack.store.get_many(&keys))?;
     steps.reverse();
-    let observations = steps.iter().filter_map(|step| {
-        let mut observation = json!(step.observation.as_ref()?);
-        (observation["at"], observation["version"]) = (json!(step.at), json!(step.version));
-        Some(observation)
-    });
-    let mut detail = payout.view();
-    detail["observations"] = observations.collect();
-    let line = |step: Step| {
-        let Step { version, at, from, state, funds, why, entries, actor, observation } = step;
-        let channel = observation.map(|observation| observation.channel);
-        json!({"version": version, "at": at, "channel": channel, "from": from, "state": state, "funds": funds, "why": why, "entries": entries, "actor": actor})
-    };
-    detail["timeline"] = steps.into_iter().map(line).collect();
-    detail["entries"] = json!(entries.iter().map(Item::doc).collect::<Result<Vec<Entry>>>()?);
-    Ok(detail)
+    Ok(Detail::new(payout, steps, entries.iter().map(Item::doc).collect::<Result<_>>()?))
 }
 
 /// The raw payload of the observation that made `version`.
 pub async fn payload(stack: &Stack, payout: &Payout, version: u64) -> Result<bytes::Bytes> {
     let step = stack.store.get(&step_key(&payout.id, version)).await?;
-    step.ok_or_else(|| Code::NotFound.because(format!("the payout has no step {version}")))?.body(&*stack.blobs).await
+    let step = step.ok_or_else(|| Code::NotFound.because(format!("the payout has no step {version}")))?;
+    Erasure::check(&step.doc::<Step>()?.observation.and_then(|observed| observed.erased))?;
+    step.body(&*stack.blobs).await
 }

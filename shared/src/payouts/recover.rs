@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -25,7 +26,7 @@ use crate::text::{check_name, check_text, json};
 /// Covers clocks, and a restore that holds half of its last transactions.
 const MARGIN: Duration = Duration::from_secs(3600);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Recover {
     pub source: String,
@@ -38,7 +39,7 @@ pub struct Recover {
     pub cursor: Option<String>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Recovered {
     /// Ids of the payouts that were rebuilt.
     pub adopted: Vec<String>,

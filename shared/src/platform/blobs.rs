@@ -1,5 +1,8 @@
 //! A *blob* is what is too large for a queue or an item. Its key is its lifetime and its digest, so writing one
 //! twice is harmless and the bucket's lifecycle rules are all the clean-up there is.
+//!
+//! Equal bytes share a blob, so deleting one could rob another item. What can be erased is therefore kept for an
+//! *owner*, whose name is part of the digest.
 
 use std::time::Duration;
 
@@ -7,7 +10,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use crate::error::{Code, Result};
-use crate::text::{excerpt, sha256};
+use crate::text::{digest, excerpt, sha256};
 
 pub const DAY: Duration = Duration::from_secs(86_400);
 
@@ -33,7 +36,7 @@ pub trait Blobs: Send + Sync {
     /// `None` also if the blob ends before `range` begins.
     async fn get_part(&self, key: &str, range: std::ops::Range<u64>) -> Result<Option<Bytes>>;
 
-    /// Only for a job's file, whose key is its own.
+    /// Only for a blob that nothing else shares.
     async fn delete(&self, key: &str) -> Result<()>;
 
     /// A URL that needs no other credentials for `life`.
@@ -41,10 +44,22 @@ pub trait Blobs: Send + Sync {
 
     /// Stores `bytes` for at least `lifetime`, or for good, and returns their key.
     async fn keep(&self, bytes: Bytes, lifetime: Option<Duration>) -> Result<String> {
-        let days = lifetime.and_then(|lifetime| LIFETIME_DAYS.into_iter().find(|days| DAY * *days >= lifetime));
-        let key = format!("{}/{}", days.map_or("kept".into(), |days| format!("{days}d")), sha256(&bytes));
-        self.put(&key, bytes).await?;
-        Ok(key)
+        let key = key_for(&sha256(&bytes), lifetime);
+        self.put(&key, bytes).await.map(|()| key)
+    }
+
+    /// The same, in a blob that no other owner shares.
+    async fn keep_for(&self, owner: &str, bytes: Bytes, lifetime: Option<Duration>) -> Result<String> {
+        let key = key_for(&digest(&[owner, &sha256(&bytes)]), lifetime);
+        self.put(&key, bytes).await.map(|()| key)
+    }
+
+    /// Deletes the bytes with this SHA-256 that were kept for `owner`, for whatever lifetime.
+    async fn forget(&self, owner: &str, sha256: &str) -> Result<()> {
+        for lifetime in LIFETIME_DAYS.map(|days| Some(DAY * days)).into_iter().chain([None]) {
+            self.delete(&key_for(&digest(&[owner, sha256]), lifetime)).await?;
+        }
+        Ok(())
     }
 
     async fn load(&self, key: &str) -> Result<Bytes> {
@@ -54,6 +69,15 @@ pub trait Blobs: Send + Sync {
         }
         self.get(key).await?.ok_or_else(missing)
     }
+}
+
+pub fn key_for(digest: &str, lifetime: Option<Duration>) -> String {
+    let days = lifetime.and_then(|lifetime| LIFETIME_DAYS.into_iter().find(|days| DAY * *days >= lifetime));
+    format!("{}/{digest}", days.map_or("kept".into(), |days| format!("{days}d")))
+}
+
+pub fn is_kept_for_good(key: &str) -> bool {
+    key.starts_with(&key_for("", None))
 }
 
 /// Keys arrive in queue messages and become paths.

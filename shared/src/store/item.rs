@@ -8,14 +8,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::schema::TTL_ATTRIBUTE;
-use super::{FORMAT, check_format};
+use super::{Condition, FORMAT, Write, check_format};
 use crate::error::{OrTransient, Result};
 use crate::money::Decimal;
 use crate::platform::blobs::Blobs;
 use crate::text;
 
 /// DynamoDB bills writes by the kilobyte, so past this a blob is far cheaper.
-const MAX_INLINE_BODY_BYTES: usize = 32 << 10;
+pub const MAX_INLINE_BODY_BYTES: usize = 32 << 10;
 
 pub(super) type Attributes = HashMap<String, Value>;
 
@@ -74,6 +74,32 @@ impl Item {
         Ok(self)
     }
 
+    /// The same, in a blob that only `owner`'s items share, so that it can be erased.
+    pub async fn with_body_for(
+        self,
+        owner: &Key,
+        blobs: &dyn Blobs,
+        body: Bytes,
+        lifetime: Option<Duration>,
+    ) -> Result<Self> {
+        if body.len() > MAX_INLINE_BODY_BYTES {
+            return Ok(self.with_text("body_ref", blobs.keep_for(&owner.pk, body, lifetime).await?));
+        }
+        self.with_body(blobs, body, lifetime).await
+    }
+
+    /// The write that drops the body and replaces the document, unless the document has changed.
+    pub fn emptied(&self, doc: &impl Serialize) -> Write {
+        let mut item = self.clone().with_text("doc", text::json(doc));
+        item.0.retain(|name, _| !name.starts_with("body"));
+        Write::Put(item, Condition::AbsentOrEqual("doc", self.text("doc").unwrap_or_default().into()))
+    }
+
+    /// The key of the blob that holds the body, if one does.
+    pub fn blob(&self) -> Option<&str> {
+        self.text("body_ref")
+    }
+
     /// Replaces the document and keeps the body.
     pub fn with_body_of(mut self, other: &Self) -> Self {
         let body = other.0.iter().filter(|(name, _)| name.starts_with("body"));
@@ -82,7 +108,7 @@ impl Item {
     }
 
     pub async fn body(&self, blobs: &dyn Blobs) -> Result<Bytes> {
-        match (self.text("body_ref"), self.0.get("body")) {
+        match (self.blob(), self.0.get("body")) {
             (Some(key), _) => blobs.load(key).await,
             (None, Some(Value::B(bytes))) => Ok(Bytes::copy_from_slice(bytes.as_ref())),
             (None, _) => Ok(Bytes::new()),

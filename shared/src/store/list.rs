@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use futures_util::future::try_join_all;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -13,7 +14,7 @@ use crate::text::{self, sortable};
 
 /// A partition takes 1,000 writes a second, and a throttled index throttles the table.
 const SHARDS: u32 = 4;
-const MAX_PAGE: usize = 100;
+pub const MAX_PAGE: usize = 100;
 const MAX_CURSOR_BYTES: usize = 800;
 
 /// The partition of `name` that holds `id`.
@@ -112,7 +113,8 @@ impl PageRequest {
 }
 
 /// A page may be short, or empty, and still have a next one.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "{T}Page")]
 pub struct Page<T> {
     pub data: Vec<T>,
     pub next_cursor: Option<String>,

@@ -11,8 +11,8 @@ mod read;
 pub mod schema;
 mod write;
 
-pub use item::{Item, Key};
-pub use list::{Index, Listing, Page, PageRequest, shard, shards};
+pub use item::{Item, Key, MAX_INLINE_BODY_BYTES};
+pub use list::{Index, Listing, MAX_PAGE, Page, PageRequest, shard, shards};
 pub use read::Range;
 pub use write::{Blocked, Condition, Contention, Outcome, Write};
 

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -20,7 +21,7 @@ use crate::text::parse_json;
 /// Stripe forgets older events.
 const EVENT_LIFE: jiff::SignedDuration = jiff::SignedDuration::from_hours(30 * 24);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Backfill {
     pub since: Timestamp,
@@ -30,7 +31,7 @@ pub struct Backfill {
     pub cursor: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Backfilled {
     pub queued: usize,
     pub next_cursor: Option<String>,
@@ -62,7 +63,7 @@ pub async fn backfill(platform: &Platform, source: &Source, period: Backfill) ->
         return Err(Code::InvalidRequest.because("Stripe keeps events for 30 days; choose a later since"));
     }
     // An event seen longer ago than this has lost its claim, and would be applied again.
-    if period.since + source.dedup() < platform.host.now() {
+    if period.since < platform.host.now() - source.dedup() {
         return Err(Code::InvalidRequest.because("since is further back than the source's dedup_ttl"));
     }
     let mut query = vec![("limit", "100".to_owned()), ("created[gte]", period.since.as_second().to_string())];

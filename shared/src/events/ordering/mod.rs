@@ -100,7 +100,7 @@ pub(super) async fn admit(
     let waiting = waiting_key(&key, &place);
     event.match_decision = cursor.admit(place, source.first_sequence_no(), now + window);
     let lifetime = Some(source.retention());
-    let waiting = Item::new(&waiting, event).with_body(&*stack.blobs, body.clone(), lifetime).await?;
+    let waiting = Item::new(&waiting, event).with_body_for(&event.key(), &*stack.blobs, body.clone(), lifetime).await?;
     let writes = vec![save(&mut cursor, now), Write::Put(waiting, Condition::Always)];
     Ok(Some(Admission { writes, new_deadline: cursor.last_deadline().filter(|last| Some(*last) != deadline), cursor }))
 }

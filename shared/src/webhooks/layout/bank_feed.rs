@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -11,7 +12,8 @@ use crate::error::{Code, Result};
 use crate::money::{Decimal, parse_json_decimal};
 use crate::text::{digest, excerpt, parse_json};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "BankFeedEntry")]
 pub struct Entry {
     pub account_id: String,
     pub amount: Decimal,

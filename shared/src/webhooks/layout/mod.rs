@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use bytes::Bytes;
 pub use fields::Field;
 use fields::{Content, canonical};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -73,7 +74,7 @@ pub struct Layout {
     pub kept_headers: &'static [&'static str],
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Sequence {
     pub account: String,
     pub number: u64,

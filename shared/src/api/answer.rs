@@ -1,0 +1,72 @@
+//! What handlers answer with. The status is part of the type, so the document cannot say otherwise.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use http::{HeaderValue, StatusCode, header};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::error::{Code, Error, Result};
+
+pub type Answer<T, const STATUS: u16 = 200> = Result<Reply<T, STATUS>>;
+pub type RawAnswer = Result<Raw>;
+
+pub struct Reply<T, const STATUS: u16>(T);
+
+pub fn ok<T, const STATUS: u16>(body: T) -> Answer<T, STATUS> {
+    Ok(Reply(body))
+}
+
+impl<T: Serialize, const STATUS: u16> IntoResponse for Reply<T, STATUS> {
+    fn into_response(self) -> Response {
+        (StatusCode::from_u16(STATUS).unwrap_or_default(), Json(self.0)).into_response()
+    }
+}
+
+/// Bytes from outside, labelled so that no browser runs them.
+pub struct Raw(Bytes);
+
+pub const RAW_TYPE: &str = "application/octet-stream";
+
+pub fn raw(bytes: Bytes) -> RawAnswer {
+    Ok(Raw(bytes))
+}
+
+impl IntoResponse for Raw {
+    fn into_response(self) -> Response {
+        ([(header::CONTENT_TYPE, RAW_TYPE), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")], self.0).into_response()
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Error")]
+pub struct ErrorBody {
+    error: Code,
+    /// What is wrong and what to do, for people.
+    message: String,
+}
+
+/// The cause of a transient fault, on its way to the log. Callers are not shown our internals.
+#[derive(Clone)]
+pub struct Fault(pub Arc<Error>);
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let (code, is_ours) = (self.code(), matches!(self, Self::Transient { .. }));
+        let retry = "the request could not be completed and may or may not have taken effect; repeat it, with the same Idempotency-Key";
+        let message = if is_ours { retry.into() } else { self.to_string() };
+        let mut response = (code.status(), Json(ErrorBody { error: code, message })).into_response();
+        if code == Code::Unauthorized {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        // For the audit trail.
+        response.extensions_mut().insert(code);
+        if is_ours {
+            response.extensions_mut().insert(Fault(Arc::new(self)));
+        }
+        response
+    }
+}

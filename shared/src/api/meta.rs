@@ -1,0 +1,82 @@
+//! What the API says of itself: that it is up, and its OpenAPI document.
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::answer::ErrorBody;
+use super::caller::ActingFor;
+use super::operation::Operation;
+use super::route::{Idempotency, Route};
+use super::{Answer, ok, routes};
+use crate::keys::Role;
+use crate::text::label;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const ABOUT: &str = "Events, payouts, the ledger, jobs and outbound webhooks. Amounts are decimal strings in major \
+    units. Providers post to /webhooks/{source}, each in its own format, which this document does not cover.";
+
+#[derive(Serialize, JsonSchema)]
+pub struct Health {
+    status: &'static str,
+    version: &'static str,
+}
+
+pub async fn health() -> Answer<Health> {
+    ok(Health { status: "ok", version: VERSION })
+}
+
+pub async fn document() -> Answer<Value> {
+    ok(openapi())
+}
+
+pub fn openapi() -> Value {
+    let settings = SchemaSettings::draft2020_12().for_serialize();
+    let mut components =
+        settings.with(|settings| settings.definitions_path = "/components/schemas".into()).into_generator();
+    let mut paths = json!({});
+    for route in routes() {
+        paths[route.path][route.method.as_str().to_lowercase()] = operation(&route, &mut components);
+    }
+    json!({
+        "openapi": "3.1.0",
+        "info": {"title": "settlehook", "version": VERSION, "description": ABOUT},
+        "paths": paths,
+        "components": {
+            "schemas": components.take_definitions(true),
+            "securitySchemes": {"apiKey": {"type": "http", "scheme": "bearer"}},
+        },
+    })
+}
+
+fn operation(route: &Route, components: &mut SchemaGenerator) -> Value {
+    let subject = route.path.trim_start_matches("/v1").trim_start_matches('/');
+    let name = subject.replace(['{', '}'], "").replace(['/', '-', '.'], "_");
+    let json = json!({
+        "operationId": format!("{}_{name}", route.method.as_str().to_lowercase()),
+        "summary": route.summary,
+        "tags": [route.access.and(subject.split('/').next()).unwrap_or("meta")],
+    });
+    let mut operation = Operation { json, parameters: Vec::new(), components };
+    (route.describe)(&mut operation);
+    if let Some(access) = route.access {
+        let roles: Vec<_> = Role::ALL.iter().filter(|role| role.may(access)).map(label).collect();
+        operation.json["description"] = format!("Roles: {}.", roles.join(", ")).into();
+        (operation.json["x-roles"], operation.json["security"]) = (json!(roles), json!([{"apiKey": []}]));
+        operation.query::<ActingFor>();
+        operation.answer::<ErrorBody>("4XX", "Refused");
+        operation.answer::<ErrorBody>("5XX", "Not completed; it may or may not have taken effect");
+    }
+    if let Some(idempotency) = &route.idempotency {
+        operation.parameters.push(json!({
+            "name": "Idempotency-Key",
+            "in": "header",
+            "required": *idempotency == Idempotency::Required,
+            "description": "The same key and body get the first result again.",
+            "schema": {"type": "string", "minLength": 1, "maxLength": 255},
+        }));
+    }
+    operation.json["parameters"] = operation.parameters.into();
+    operation.json
+}

@@ -1,0 +1,73 @@
+//! A row of the route table: all that the router and the OpenAPI document need to know of a route.
+
+use std::sync::Arc;
+
+use axum::extract::DefaultBodyLimit;
+use axum::handler::Handler;
+use axum::routing::{self, MethodRouter};
+use http::Method;
+
+use super::operation::{Described, Operation};
+use crate::Stack;
+use crate::keys::Access;
+
+/// How a route treats the `Idempotency-Key` header.
+#[derive(PartialEq)]
+pub enum Idempotency {
+    Required,
+    Optional,
+}
+
+pub struct Route {
+    pub method: Method,
+    pub path: &'static str,
+    /// `None` for a route that needs no key.
+    pub access: Option<Access>,
+    pub summary: &'static str,
+    pub handler: MethodRouter<Arc<Stack>>,
+    pub describe: fn(&mut Operation),
+    pub idempotency: Option<Idempotency>,
+    pub is_routine: bool,
+}
+
+macro_rules! methods {
+    ($($name:ident $method:ident),*) => {$(
+        pub fn $name<H, T: 'static, Arguments>(
+            path: &'static str,
+            access: impl Into<Option<Access>>,
+            handler: H,
+            summary: &'static str,
+        ) -> Route
+        where
+            H: Handler<T, Arc<Stack>> + Described<Arguments>,
+        {
+            Route {
+                method: Method::$method,
+                path,
+                access: access.into(),
+                summary,
+                handler: routing::$name(handler),
+                describe: H::describe,
+                idempotency: None,
+                is_routine: false,
+            }
+        }
+    )*};
+}
+
+methods!(get GET, post POST, put PUT, delete DELETE);
+
+impl Route {
+    pub fn keyed(self, idempotency: Idempotency) -> Self {
+        Self { idempotency: Some(idempotency), ..self }
+    }
+
+    /// Machine traffic: from a `client` key, only a forbidden call goes into the audit trail.
+    pub fn routine(self) -> Self {
+        Self { is_routine: true, ..self }
+    }
+
+    pub fn taking(self, max_body_bytes: usize) -> Self {
+        Self { handler: self.handler.layer(DefaultBodyLimit::max(max_body_bytes)), ..self }
+    }
+}

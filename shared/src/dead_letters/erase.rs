@@ -1,0 +1,59 @@
+//! Erasing the message of a dead letter that has been dealt with. Its history stays.
+
+use std::collections::BTreeSet;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::intake::blob_of;
+use super::{Letter, State, key, links};
+use crate::Stack;
+use crate::erasure::{Order, rewrite};
+use crate::error::{Code, Error, Result};
+use crate::platform::blobs::{is_kept_for_good, is_key};
+use crate::store::{Condition, Item, Range, Write};
+use crate::text::sha256;
+
+/// The letters about any of `subjects`, which are source hashes and trace ids.
+pub async fn about(stack: &Stack, subjects: BTreeSet<String>) -> Result<Vec<(Letter, Item)>> {
+    let reads: Vec<_> =
+        subjects.iter().map(|subject| stack.store.range_docs(Range::prefixed(links(subject), ""))).collect();
+    let ids: Vec<String> = stream::iter(reads).buffered(10).try_concat().await?;
+    let items = stack.store.get_many(&ids.iter().map(|id| key(id)).collect::<Vec<_>>()).await?;
+    items.into_iter().map(|item| Ok((item.doc()?, item))).collect()
+}
+
+/// An open letter may be the only copy of an event that has yet to take effect.
+pub fn check_closed(letter: &Letter) -> Result<()> {
+    match letter.state {
+        State::Open => {
+            Err(Code::InvalidState.because(format!("dead letter {} is open; redrive or discard it first", letter.id)))
+        }
+        State::Redriven | State::Discarded => Ok(()),
+    }
+}
+
+/// Whether there was a message left to erase.
+pub async fn erase(stack: &Stack, mut letter: Letter, stored: &Item, order: &Order) -> Result<bool> {
+    if letter.erased.is_some() {
+        return Ok(false);
+    }
+    let digest = match stored.body(&*stack.blobs).await {
+        Ok(message) => {
+            let pinned = blob_of(&serde_json::from_slice(&message).unwrap_or_default());
+            if let Some(blob) = pinned.filter(|blob| is_key(blob) && is_kept_for_good(blob)) {
+                stack.blobs.delete(&blob).await?;
+            }
+            sha256(&message)
+        }
+        // An earlier try got as far as the blob, whose key ends in its digest.
+        Err(Error::Refused { .. }) => stored.blob().and_then(|blob| blob.rsplit('/').next()).unwrap_or_default().into(),
+        Err(error) => return Err(error),
+    };
+    if let Some(blob) = stored.blob() {
+        stack.blobs.delete(blob).await?;
+    }
+    let unchanged = Condition::Version(letter.version);
+    // The detail can quote the message.
+    (letter.detail, letter.erased, letter.version) = (String::new(), Some(order.of(digest)), letter.version + 1);
+    rewrite(stack, Write::Put(letter.item(order.at), unchanged)).await.map(|()| true)
+}

@@ -1,0 +1,35 @@
+//! Erasing the payload that an event's deliveries carry. Their attempts stay.
+
+use super::delivery::{self, Delivery, State};
+use crate::erasure::rewrite;
+use crate::store::{Item, PageRequest, Write};
+use crate::{Result, Stack};
+
+/// The deliveries of an event that still hold its payload.
+pub async fn holding(stack: &Stack, source_hash: &str) -> Result<Vec<(Delivery, Item)>> {
+    let (mut found, mut cursor) = (Vec::<(Delivery, Item)>::new(), None);
+    loop {
+        let page = stack.store.list(&delivery::about(source_hash), &PageRequest::full(cursor)).await?;
+        for item in page.data {
+            found.push((item.doc()?, item));
+        }
+        cursor = page.next_cursor;
+        if cursor.is_none() {
+            found.retain(|(delivery, _)| !delivery.erased);
+            return Ok(found);
+        }
+    }
+}
+
+/// One that was still being tried ends as failed.
+pub async fn erase(stack: &Stack, mut delivery: Delivery, stored: &Item) -> Result<()> {
+    if delivery.state == State::Pending {
+        delivery.rest(State::Failed);
+    }
+    delivery.erased = true;
+    if let Some(blob) = stored.blob() {
+        stack.blobs.delete(blob).await?;
+    }
+    let (item, unchanged) = delivery.next_item(stack.host.now());
+    rewrite(stack, Write::Put(item, unchanged)).await
+}

@@ -1,0 +1,48 @@
+//! Erasing what a claim holds of its payload. The claim still stands, so a later copy is still a duplicate.
+
+use super::event::MAX_INLINE_PAYLOAD_BYTES;
+use super::{Event, ordering};
+use crate::Stack;
+use crate::erasure::{Order, rewrite};
+use crate::error::{Code, Result};
+use crate::platform::blobs::key_for;
+use crate::store::{Item, MAX_INLINE_BODY_BYTES};
+use crate::text::sha256;
+
+/// The live and the shadow claim under `source_hash`, as far as they exist.
+pub async fn claims(stack: &Stack, client: Option<&str>, source_hash: &str) -> Result<Vec<(Event, Item)>> {
+    let items = stack.store.get_many(&[false, true].map(|shadow| Event::key_of(source_hash, shadow))).await?;
+    let mut claims = items.into_iter().map(|item| Ok((item.doc()?, item))).collect::<Result<Vec<(Event, _)>>>()?;
+    claims.retain(|(event, _)| client.is_none_or(|client| client == event.client));
+    Ok(claims)
+}
+
+pub async fn check_published(stack: &Stack, event: &Event) -> Result<()> {
+    match &event.sequence {
+        Some(sequence) if ordering::is_waiting(stack, event, sequence).await? => Err(Code::InvalidState.because(
+            format!("event {} is waiting for its turn; erase it once it has been handed on", event.source_hash),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Whether there was a payload left to erase.
+pub async fn erase(stack: &Stack, mut event: Event, item: &Item, order: &Order) -> Result<bool> {
+    let is_first = event.erased.is_none();
+    if is_first {
+        let body = item.body(&*stack.blobs).await?;
+        if body.len() <= MAX_INLINE_PAYLOAD_BYTES {
+            // A large delivery's blob outlives its record, so it is found by its content, which is this event's alone.
+            let message = event.outbound(&*stack.blobs, &body).await?.message;
+            if message.len() > MAX_INLINE_BODY_BYTES {
+                stack.blobs.delete(&key_for(&sha256(message.as_bytes()), None)).await?;
+            }
+        }
+        (event.entry, event.sequence, event.erased) = (None, None, Some(order.of(sha256(&body))));
+        rewrite(stack, item.emptied(&event)).await?;
+    }
+    if let Some(erasure) = &event.erased {
+        stack.blobs.forget(&event.key().pk, &erasure.digest).await?;
+    }
+    Ok(is_first)
+}

@@ -1,0 +1,39 @@
+"""Schemathesis hooks that keep generated calls on loopback, and aim some of them at things that exist."""
+
+import json
+import os
+
+import schemathesis
+
+STACK = json.loads(os.environ["SCHEMA_STACK"])
+LOOPBACK_URL = STACK["url"] + "/healthz"
+
+
+@schemathesis.hook
+def before_call(context, case, kwargs):
+    subject = case.path.split("/")[2] if case.path.startswith("/v1/") else None
+    if subject == "endpoints":
+        pin_url(case)
+    aim(case, subject)
+
+
+def pin_url(case):
+    """The stack resolves an endpoint's URL when it is set, and later dials it."""
+    if isinstance(case.body, dict) and isinstance(case.body.get("url"), str):
+        case.body = {**case.body, "url": LOOPBACK_URL}
+    # An array is read as the fields in order.
+    if isinstance(case.body, list):
+        case.body = [LOOPBACK_URL if isinstance(item, str) else item for item in case.body]
+
+
+def aim(case, subject):
+    generated = (case.path_parameters or {}).get("id")
+    if generated == STACK["key_id"]:  # revoking it would end the run
+        case.path_parameters["id"] = STACK["ids"]["keys"]
+    elif isinstance(generated, str) and generated.isascii() and generated.isalnum() and len(generated) % 4:
+        # Others are left to miss, and deletes are, so that the things last.
+        if case.method != "DELETE" and len(generated) <= 64:
+            case.path_parameters["id"] = STACK["ids"].get(subject, generated)
+    for part in (case.query, case.body):
+        if isinstance(part, dict) and isinstance(part.get("source"), str) and len(part["source"]) % 2 == 0:
+            part["source"] = "stripe"
