@@ -137,7 +137,9 @@ async fn every_refusal_has_a_code_and_a_message() {
 #[tokio::test(start_paused = true)]
 async fn the_committed_openapi_document_is_the_one_that_is_served() {
     let served = World::new().await.call("", "GET /openapi.json", Value::Null, None).await.ok();
-    let committed: Value = serde_json::from_str(include_str!("../docs/openapi.json")).unwrap();
+    let committed: Value =
+        serde_json::from_slice(&std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/openapi.json")).unwrap())
+            .unwrap();
     assert!(served == committed, "docs/openapi.json is stale; run `cargo run -- openapi > docs/openapi.json`");
 }
 

@@ -44,10 +44,10 @@ async fn a_write_has_no_effect_unless_its_intent_is_stored() {
     let world = World::new().await;
     let pause = async || world.post("/v1/payouts/pause", json!({"reason": "r"})).await.status;
     let pauses = async || world.all("/v1/payouts/pauses", json!({})).await.len();
-    world.gate.plan(|call| if call.mentions("audit#") { Fault::FailBefore } else { Fault::None }.into());
+    world.gate.set(|call| if call.mentions("audit#") { Fault::FailBefore } else { Fault::None }.into());
     assert_eq!((pause().await, pauses().await), (503, 0));
 
-    world.gate.plan(|call| if call.mentions("\"pauses\"") { Fault::CrashAfter } else { Fault::None }.into());
+    world.gate.set(|call| if call.mentions("\"pauses\"") { Fault::CrashAfter } else { Fault::None }.into());
     assert_eq!(pause().await, 0);
     world.gate.heal();
     assert_eq!(pauses().await, 1);

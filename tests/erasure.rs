@@ -98,7 +98,7 @@ async fn an_event_that_has_yet_to_leave_is_not_lost() {
     assert_eq!(erase(&world, &ordered).await.refusal(), (409, "INVALID_STATE"));
 
     // The same bytes, claimed under another source while the output queue is down.
-    world.gate.plan(|call| if call.name == "queue send output" { Fault::FailBefore } else { Fault::None }.into());
+    world.gate.set(|call| if call.name == "queue send output" { Fault::FailBefore } else { Fault::None }.into());
     world.deliver("feed", &held).await;
     erase(&world, &first(&world, "/v1/events?source=feed", "source_hash").await).await.ok();
     world.gate.heal();
@@ -144,7 +144,7 @@ async fn an_erasure_cut_off_at_any_call_is_finished_by_running_it_again() {
         let letter = first(&world, "/v1/dead-letters", "id").await;
         world.post(&format!("{letter}/discard"), json!({"reason": "r"})).await.ok();
         let (event, mut calls) = (first(&world, "/v1/events", "source_hash").await, 0);
-        world.gate.plan(move |_| {
+        world.gate.set(move |_| {
             calls += 1;
             if calls == cut { Fault::CrashAfter } else { Fault::None }.into()
         });

@@ -24,7 +24,7 @@ async fn a_cancel_that_races_the_worker_has_one_outcome() {
             world.post(&format!("/v1/payouts/{id}/cancel"), json!({"reason": "typo"})).await.status
         };
         let worker = async {
-            tokio::time::sleep(Duration::from_millis(5)).await;
+            tokio::time::sleep(Duration::from_millis(15)).await;
             world.invoke(Queue::Work).await
         };
         let (status, _) = tokio::join!(cancel, worker);

@@ -7,6 +7,14 @@ import schemathesis
 
 STACK = json.loads(os.environ["SCHEMA_STACK"])
 LOOPBACK_URL = STACK["url"] + "/healthz"
+# Without these, nearly every generated payout, deposit and job would be refused at its first field.
+USABLE = {
+    "account": "seller",
+    "beneficiary": {"destination": "ba_1"},
+    "currency": "USD",
+    "kind": "export",
+    "source": "stripe",
+}
 
 
 @schemathesis.hook
@@ -31,9 +39,9 @@ def aim(case, subject):
     if generated == STACK["key_id"]:  # revoking it would end the run
         case.path_parameters["id"] = STACK["ids"]["keys"]
     elif isinstance(generated, str) and generated.isascii() and generated.isalnum() and len(generated) % 4:
-        # Others are left to miss, and deletes are, so that the things last.
+        # The rest are left to miss, and so are deletes, so that the things last.
         if case.method != "DELETE" and len(generated) <= 64:
             case.path_parameters["id"] = STACK["ids"].get(subject, generated)
     for part in (case.query, case.body):
-        if isinstance(part, dict) and isinstance(part.get("source"), str) and len(part["source"]) % 2 == 0:
-            part["source"] = "stripe"
+        if isinstance(part, dict) and len(repr(part)) % 2:
+            part.update({name: value for name, value in USABLE.items() if type(part.get(name)) is type(value)})

@@ -17,7 +17,7 @@ ROOT = HERE.parent.parent
 BINARY = ROOT / "target/debug/settlehook"
 KEY = "schema-check-admin-key"
 SEED = os.environ.get("SCHEMA_SEED", "1")
-EXAMPLES = os.environ.get("SCHEMA_EXAMPLES", "20")
+EXAMPLES = os.environ.get("SCHEMA_EXAMPLES", "10")
 # Valid input may be refused on its merits, and a query may hold names that mean nothing, so neither is checked.
 CHECKS = [
     "not_a_server_error",

@@ -75,7 +75,10 @@ impl Blobs for BlobFolder {
     }
 
     async fn delete(&self, key: &str) -> Result<()> {
-        std::fs::remove_file(self.folder.join(key)).or_transient("deleting a blob")
+        match std::fs::remove_file(self.folder.join(key)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed.or_transient("deleting a blob"),
+        }
     }
 
     fn link(&self, key: &str, link: Link, life: Duration) -> Result<String> {

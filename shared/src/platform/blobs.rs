@@ -36,7 +36,7 @@ pub trait Blobs: Send + Sync {
     /// `None` also if the blob ends before `range` begins.
     async fn get_part(&self, key: &str, range: std::ops::Range<u64>) -> Result<Option<Bytes>>;
 
-    /// Only for a blob that nothing else shares.
+    /// Only for a blob that nothing else shares. One that is not there is no error.
     async fn delete(&self, key: &str) -> Result<()>;
 
     /// A URL that needs no other credentials for `life`.
