@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from typing import Any
 
 import schemathesis
 
@@ -17,15 +19,14 @@ USABLE = {
 }
 
 
-@schemathesis.hook
-def before_call(context, case, kwargs):
-    subject = case.path.split("/")[2] if case.path.startswith("/v1/") else None
+def before_call(context: Any, case: Any, kwargs: Any) -> None:
+    subject = case.path.split("/")[2] if case.path.startswith("/v1/") else ""
     if subject == "endpoints":
         pin_url(case)
     aim(case, subject)
 
 
-def pin_url(case):
+def pin_url(case: Any) -> None:
     """The stack resolves an endpoint's URL when it is set, and later dials it."""
     if isinstance(case.body, dict) and isinstance(case.body.get("url"), str):
         case.body = {**case.body, "url": LOOPBACK_URL}
@@ -34,14 +35,16 @@ def pin_url(case):
         case.body = [LOOPBACK_URL if isinstance(item, str) else item for item in case.body]
 
 
-def aim(case, subject):
-    generated = (case.path_parameters or {}).get("id")
+def aim(case: Any, subject: str) -> None:
+    generated = (case.path_parameters or {}).get("id", "")
     if generated == STACK["key_id"]:  # revoking it would end the run
         case.path_parameters["id"] = STACK["ids"]["keys"]
-    elif isinstance(generated, str) and generated.isascii() and generated.isalnum() and len(generated) % 4:
-        # The rest are left to miss, and so are deletes, so that the things last.
-        if case.method != "DELETE" and len(generated) <= 64:
-            case.path_parameters["id"] = STACK["ids"].get(subject, generated)
+    # Some are left to miss, and so are deletes, so that the things last.
+    elif re.fullmatch("[A-Za-z0-9][A-Za-z0-9_.:@-]{0,40}", str(generated)) and case.method != "DELETE":
+        case.path_parameters["id"] = STACK["ids"].get(subject, generated)
     for part in (case.query, case.body):
         if isinstance(part, dict) and len(repr(part)) % 2:
             part.update({name: value for name, value in USABLE.items() if type(part.get(name)) is type(value)})
+
+
+schemathesis.hook(before_call)

@@ -8,13 +8,15 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
-BINARY = ROOT / "target/debug/settlehook"
+BINARY = str(ROOT / "target/debug/settlehook")
 KEY = "schema-check-admin-key"
 SEED = os.environ.get("SCHEMA_SEED", "1")
 EXAMPLES = os.environ.get("SCHEMA_EXAMPLES", "10")
@@ -31,7 +33,7 @@ CHECKS = [
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-def until(find):
+def until(find: Callable[[], Any]) -> Any:
     deadline = time.monotonic() + 60
     while not (found := find()):
         assert time.monotonic() < deadline
@@ -40,26 +42,26 @@ def until(find):
 
 
 class Stack:
-    def __init__(self, folder, log):
+    def __init__(self, folder: Path, log: Path) -> None:
         self.folder, self.log = folder, log
         self.url = until(lambda: re.search(r"listening on (http://127\.0\.0\.1:\d+)", log.read_text()))[1]
 
-    def call(self, path, body=None):
+    def call(self, path: str, body: Any = None) -> Any:
         headers = {"Authorization": f"Bearer {KEY}", "Idempotency-Key": "seed"}
         request = urllib.request.Request(self.url + path, body and json.dumps(body).encode(), headers)
         with DIRECT.open(request) as response:
             return json.load(response)
 
-    def first(self, path, field="id"):
+    def first(self, path: str, field: str = "id") -> Any:
         return until(lambda: self.call(path)["data"])[0][field]
 
-    def send(self, amount):
+    def send(self, amount: str) -> None:
         entry = {"event_id": "e", "account_id": "A", "amount": amount, "posted_at": "2026-07-15T14:03:00Z"}
         command = [BINARY, "send", "--source", "bank-feed", "--body", "-"]
         env = {"SETTLEHOOK_URL": self.url}
         subprocess.run(command, cwd=self.folder, env=env, input=json.dumps(entry), text=True, check=True)
 
-    def fill(self):
+    def fill(self) -> dict[str, str]:
         """Makes one of everything, and returns their ids by the subject in their paths."""
         endpoint = self.call("/v1/endpoints", {"url": self.url + "/healthz"})["id"]
         self.call("/v1/accounts/seller/deposits", {"amount": "100", "currency": "USD"})
@@ -82,7 +84,7 @@ class Stack:
 
 
 @pytest.fixture
-def stack(tmp_path):
+def stack(tmp_path: Path) -> Iterator[Stack]:
     settings = (ROOT / "settlehook.toml").read_text() + '[deliveries]\nallow_networks = ["127.0.0.1/32"]\n'
     (tmp_path / "settlehook.toml").write_text(settings)
     log = tmp_path / "log"
@@ -97,7 +99,7 @@ def stack(tmp_path):
     assert not re.findall(r".*panicked at.*\n.*", log.read_text())
 
 
-def test_generated_requests_get_the_documented_answers(stack):
+def test_generated_requests_get_the_documented_answers(stack: Stack) -> None:
     known = {"url": stack.url, "key_id": stack.first("/v1/keys"), "ids": stack.fill()}
     command = [sys.executable, "-m", "schemathesis.cli", "run", stack.url + "/openapi.json"]
     command += ["--header", f"Authorization: Bearer {KEY}", "--checks", ",".join(CHECKS), "--seed", SEED]
@@ -109,7 +111,7 @@ def test_generated_requests_get_the_documented_answers(stack):
 
 
 @pytest.mark.parametrize("at", ["-009999-01-02T01:59:59Z", "0000-01-01T00:00:00Z", "9999-12-30T22:00:00.999999999Z"])
-def test_the_ends_of_time_are_answered_wherever_a_time_is_taken(stack, at):
+def test_the_ends_of_time_are_answered_wherever_a_time_is_taken(stack: Stack, at: str) -> None:
     ids, tried = stack.fill(), 0
     stack.call("/v1/payouts/pause", {"reason": "so that recover runs"})
     others = {"source": "stripe", "reason": "r", "client": "c", "role": "client", "name": "n"}
@@ -119,7 +121,8 @@ def test_the_ends_of_time_are_answered_wherever_a_time_is_taken(stack, at):
             content = operation.get("requestBody", {}).get("content", {})
             body = content.get("application/json", {}).get("schema", {})
             required = {name: others.get(name, at) for name in body.get("required", [])}
-            calls = [(f"{path}?{it['name']}={at}", None) for it in operation["parameters"] if is_time(it["schema"])]
+            names = [it["name"] for it in operation["parameters"] if is_time(it["schema"])]
+            calls: list[tuple[str, Any]] = [(f"{path}?{name}={at}", None) for name in names]
             calls += [(path, {**required, name: at}) for name, it in body.get("properties", {}).items() if is_time(it)]
             for call in calls:
                 tried += 1
@@ -130,5 +133,5 @@ def test_the_ends_of_time_are_answered_wherever_a_time_is_taken(stack, at):
     assert tried > 20
 
 
-def is_time(schema):
+def is_time(schema: dict[str, object]) -> bool:
     return schema.get("format") == "date-time"
