@@ -55,11 +55,13 @@ class Stack:
     def first(self, path: str, field: str = "id") -> Any:
         return until(lambda: self.call(path)["data"])[0][field]
 
+    def run(self, line: str, stdin: str = "") -> int:
+        env = {"SETTLEHOOK_URL": self.url, "SETTLEHOOK_API_KEY": KEY}
+        return subprocess.run([BINARY, *line.split()], cwd=self.folder, env=env, input=stdin, text=True).returncode
+
     def send(self, amount: str) -> None:
         entry = {"event_id": "e", "account_id": "A", "amount": amount, "posted_at": "2026-07-15T14:03:00Z"}
-        command = [BINARY, "send", "--source", "bank-feed", "--body", "-"]
-        env = {"SETTLEHOOK_URL": self.url}
-        subprocess.run(command, cwd=self.folder, env=env, input=json.dumps(entry), text=True, check=True)
+        assert self.run("send --source bank-feed --body -", json.dumps(entry)) == 0
 
     def fill(self) -> dict[str, str]:
         """Makes one of everything, and returns their ids by the subject in their paths."""
@@ -70,8 +72,12 @@ class Stack:
         self.send("1")
         self.send("2")
         self.first("/v1/payouts?state=succeeded")
+        report = "provider_payout_id,reference,amount,currency,status,date\npo_1,other,5.00,USD,paid,2026-07-15\n"
+        (self.folder / "report.csv").write_text(report)
+        assert self.run("reconcile --source stripe report.csv") == 1, "it has a break"
         return {
             "accounts": "seller",
+            "breaks": self.first("/v1/breaks"),
             "dead-letters": self.first("/v1/dead-letters"),
             "deliveries": self.first(f"/v1/endpoints/{endpoint}/deliveries"),
             "endpoints": endpoint,
@@ -79,6 +85,7 @@ class Stack:
             "jobs": self.call("/v1/jobs", {"kind": "export"})["id"],
             "keys": self.call("/v1/keys", {"client": "c", "role": "client", "name": "n"})["id"],
             "payouts": payout,
+            "reports": self.first("/v1/reports"),
             "sources": "stripe",
         }
 

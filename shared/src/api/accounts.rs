@@ -8,7 +8,7 @@ use super::extract::{Id, Reason, money};
 use super::{Answer, App, Body, Caller, Params, ok};
 use crate::error::Code;
 use crate::idempotency::Recorded;
-use crate::ledger::accounts::{self, Balance, StatementLine};
+use crate::ledger::accounts::{self, Balance, StatementLine, Sums};
 use crate::ledger::manual::{self, Deposited};
 use crate::ledger::{Account, Entry};
 use crate::money::{Decimal, parse_currency};
@@ -29,15 +29,15 @@ pub struct AccountBalances {
 #[derive(Serialize, JsonSchema)]
 struct CurrencyBalance {
     currency: &'static str,
-    available: Decimal,
-    reserved: Decimal,
+    #[serde(flatten)]
+    sums: Sums,
 }
 
 pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<AccountBalances> {
-    let balances =
-        accounts::balances(&stack.store, &caller.client, &id).await?.into_iter().map(|Balance { account, sums }| {
-            CurrencyBalance { currency: account.currency.code(), available: sums.available, reserved: sums.reserved }
-        });
+    let balances = accounts::balances(&stack.store, &caller.client, &id)
+        .await?
+        .into_iter()
+        .map(|Balance { account, sums }| CurrencyBalance { currency: account.currency.code(), sums });
     ok(AccountBalances { id, client: caller.client, balances: balances.collect() })
 }
 

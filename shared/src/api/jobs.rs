@@ -121,7 +121,7 @@ pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<View>
 #[derive(Deserialize, JsonSchema)]
 pub struct Part {
     #[serde(default)]
-    part: usize,
+    pub part: usize,
 }
 
 pub async fn output(State(stack): App, caller: Caller, Id(id): Id, Params(Part { part }): Params<Part>) -> RawAnswer {

@@ -16,6 +16,7 @@ mod ledger;
 mod meta;
 mod operation;
 mod payouts;
+mod reports;
 mod route;
 mod sources;
 
@@ -101,6 +102,13 @@ fn routes() -> Vec<Route> {
         get("/v1/jobs/{id}", Read, jobs::show, "Show a job with its result"),
         delete("/v1/jobs/{id}", Pay, jobs::cancel, "Cancel a job"),
         get("/v1/jobs/{id}/output", Read, jobs::output, "Get one part of an export"),
+        get("/v1/reports", Read, reports::list, "List reconciled reports"),
+        get("/v1/reports/{id}", Read, reports::show, "Show a reconciled report"),
+        get("/v1/reports/{id}/file", Read, reports::file, "Get one part of a report's file"),
+        get("/v1/reports/{id}/results", Read, reports::results, "Get one part of a report's results, as CSV"),
+        get("/v1/breaks", Read, reports::list_breaks, "List reconciliation breaks, oldest first"),
+        get("/v1/breaks/{id}", Read, reports::show_break, "Show a break"),
+        post("/v1/breaks/{id}/close", Operate, reports::close_break, "Close a break"),
     ]
 }
 

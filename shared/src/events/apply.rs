@@ -9,6 +9,7 @@ use super::shadow::Projection;
 use super::{Event, delivery_stats};
 use crate::Stack;
 use crate::error::{Code, Result};
+use crate::metrics::Metric;
 use crate::payouts::commit::Prepared;
 use crate::payouts::webhook;
 use crate::settings::Source;
@@ -72,7 +73,7 @@ impl Delivery<'_> {
         let claim: Event = item.doc()?;
         // A binding is checked by the write.
         let is_decided = claim.erased.is_some() || self.binding().is_none();
-        Ok((is_decided && Event::is_claimed(&item, self.stack.host.now())?).then_some(claim))
+        Ok((is_decided && Event::is_claimed(&item, self.event.received_at)?).then_some(claim))
     }
 
     async fn plan(&self) -> Result<(Event, Effects)> {
@@ -126,6 +127,10 @@ impl Delivery<'_> {
     async fn hand_off(&self, event: &Event, effects: Effects, redelivery: bool) -> Result<()> {
         let stack = self.stack;
         AuditLine { redelivery, ..AuditLine::about(event, event.match_decision) }.write(&stack.host);
+        stack.host.measure(
+            Metric::SecondsToEffect,
+            stack.host.now().duration_since(event.received_at).as_secs().unsigned_abs(),
+        );
         if let Some(prepared) = effects.payout {
             prepared.announce_and_wake(stack).await;
         }

@@ -125,7 +125,8 @@ impl Event {
             .listed(Index::All, list, self.received_at, &self.source_hash)
             .with_body_for(&self.key(), blobs, body.clone(), self.expires_at.map(|_| source.retention()))
             .await?;
-        Ok(Write::Put(item, Condition::Lapsed(CLAIMED_UNTIL, now)))
+        // By when it was received, so that a long wait in a queue or as a dead letter cannot make a duplicate new.
+        Ok(Write::Put(item, Condition::Lapsed(CLAIMED_UNTIL, self.received_at)))
     }
 
     pub(super) fn is_claimed(item: &Item, at: Timestamp) -> Result<bool> {

@@ -1,11 +1,13 @@
 use jiff::Timestamp;
 use jiff::civil::Date;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::money::{Currency, Decimal};
 
 /// One movement, in terms that are the same for every format.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ReportLine")]
 pub struct Line {
     /// The line of a text file, the row of a sheet, or the count of the entry or item, from 1.
     pub line: u64,
@@ -14,6 +16,7 @@ pub struct Line {
     /// In major units, without the fee. A payout's amount is positive, also on the line that returns it; other
     /// money coming in is negative. An amount finer than its currency keeps its digits.
     pub amount: Decimal,
+    #[schemars(with = "String")]
     pub currency: Currency,
     /// In the line's currency.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -29,7 +32,7 @@ pub struct Line {
 }
 
 /// What a line proves.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Meaning {
     /// The payout was initiated, which says nothing of its arrival.

@@ -1,6 +1,7 @@
 //! What is learnt about a file as its lines go by.
 
 use jiff::civil::Date;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Format, Line, unreadable};
@@ -12,7 +13,7 @@ const MAX_WARNINGS: usize = 20;
 /// Far past any provider's ids, and short enough to go into a table key.
 const MAX_TEXT_BYTES: usize = 500;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     pub format: Format,
     pub lines: u64,
@@ -24,7 +25,7 @@ pub struct Summary {
 }
 
 /// Both days are included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Period {
     pub first: Date,
     pub last: Date,
@@ -52,6 +53,7 @@ impl<'a> Sink<'a> {
     }
 
     /// `unit` is what the format calls the thing that `line.line` counts.
+    #[inline(always)]
     pub fn push(&mut self, unit: &str, line: Line) -> Result<()> {
         for text in [&line.provider_payout_id, &line.reference].into_iter().flatten().chain([&line.status]) {
             let refuse = |why: &str| Err(unreadable(format!("{unit} {}: {:?} {why}", line.line, excerpt(text))));
