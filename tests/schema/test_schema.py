@@ -57,7 +57,9 @@ class Stack:
 
     def run(self, line: str, stdin: str = "") -> int:
         env = {"SETTLEHOOK_URL": self.url, "SETTLEHOOK_API_KEY": KEY}
-        return subprocess.run([BINARY, *line.split()], cwd=self.folder, env=env, input=stdin, text=True).returncode
+        return subprocess.run(
+            [BINARY, *line.split()], cwd=self.folder, env=env, input=stdin, text=True, timeout=60
+        ).returncode
 
     def send(self, amount: str) -> None:
         entry = {"event_id": "e", "account_id": "A", "amount": amount, "posted_at": "2026-07-15T14:03:00Z"}
