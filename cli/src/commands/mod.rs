@@ -1,12 +1,14 @@
 //! The command line, a file to a command.
 
 mod args;
+mod audit;
 mod compare;
 mod dead_letters;
 mod demo;
 mod dev;
 mod doctor;
 mod endpoints;
+mod erase;
 mod events;
 mod init;
 mod jobs;
@@ -94,6 +96,10 @@ enum Command {
     /// API keys
     #[command(after_help = "For example:\n  settlehook keys create --name checkout --role client --client acme")]
     Keys(On<keys::Action>),
+    /// The audit trail of writes by people
+    Audit(On<audit::Action>),
+    /// Print the API's OpenAPI document
+    Openapi,
     /// Read the local stack's output queue, as JSON Lines
     Output(dev::Output),
     /// Show the sandbox provider's books, or tell it to misbehave
@@ -149,6 +155,11 @@ impl Command {
             Self::Breaks(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Reports(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Keys(on) => on.action.run(on.remote).await,
+            Self::Audit(on) => on.action.run(Remote::new(on.remote)?).await,
+            Self::Openapi => {
+                crate::screen::say(format!("{:#}", shared::api::openapi()));
+                Ok(ExitCode::SUCCESS)
+            }
             Self::Output(output) => output.run().await,
             Self::Sandbox(sandbox) => sandbox.run().await,
         }

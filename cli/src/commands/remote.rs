@@ -100,6 +100,21 @@ impl Remote {
         self.show_rows(rows, columns, what)
     }
 
+    /// Prints `header`, then each page of a list as `rows` writes it.
+    pub async fn export(
+        &self,
+        path: &str,
+        query: Value,
+        mut header: Vec<u8>,
+        rows: impl Fn(Value) -> anyhow::Result<Vec<u8>>,
+    ) -> Exit {
+        let write = |page: &mut Value| {
+            screen::write(&[std::mem::take(&mut header), rows(page["data"].take())?].concat());
+            Ok(true)
+        };
+        self.pages(http::Method::GET, path, query, write).await.map(|()| ExitCode::SUCCESS)
+    }
+
     pub async fn print_parts(&self, path: &str, parts: usize) -> Exit {
         for part in 0..parts {
             screen::write(&self.bytes(http::Method::GET, path, &serde_json::json!({"part": part})).await?);

@@ -1,29 +1,31 @@
 use axum::extract::State;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::extract::{Id, Why};
 use super::jobs::Part;
-use super::{Answer, App, Body, Caller, Params, ok, raw};
-use crate::reports::{breaks, record};
-use crate::store::PageRequest;
+use super::{Answer, App, Body, Caller, Params, RawAnswer, ok, raw};
+use crate::reports::breaks::{self, Break};
+use crate::reports::record::{self, Report};
+use crate::store::{Page, PageRequest};
 
-pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answer {
+pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answer<Page<Report>> {
     ok(record::list(&stack, caller.scope(), &page).await?)
 }
 
-pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer {
+pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Report> {
     ok(record::get(&stack, caller.scope(), &id).await?)
 }
 
-pub async fn file(State(stack): App, caller: Caller, Id(id): Id, Params(Part { part }): Params<Part>) -> Answer {
+pub async fn file(State(stack): App, caller: Caller, Id(id): Id, Params(Part { part }): Params<Part>) -> RawAnswer {
     raw(record::part(&stack, &record::get(&stack, caller.scope(), &id).await?.file_parts, part).await?)
 }
 
-pub async fn results(State(stack): App, caller: Caller, Id(id): Id, Params(Part { part }): Params<Part>) -> Answer {
+pub async fn results(State(stack): App, caller: Caller, Id(id): Id, Params(Part { part }): Params<Part>) -> RawAnswer {
     raw(record::part(&stack, &record::get(&stack, caller.scope(), &id).await?.result_parts, part).await?)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Filter {
     #[serde(default)]
     state: breaks::State,
@@ -35,14 +37,14 @@ pub async fn list_breaks(
     caller: Caller,
     Params(filter): Params<Filter>,
     page: PageRequest,
-) -> Answer {
+) -> Answer<Page<Break>> {
     ok(breaks::list(&stack, caller.scope(), filter.state, filter.source.as_deref(), &page).await?)
 }
 
-pub async fn show_break(State(stack): App, caller: Caller, Id(id): Id) -> Answer {
+pub async fn show_break(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Break> {
     ok(breaks::get(&stack, caller.scope(), &id).await?)
 }
 
-pub async fn close_break(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer {
+pub async fn close_break(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer<Break> {
     ok(breaks::close(&stack, caller.scope(), &id, why.reason.0, &caller.actor).await?)
 }

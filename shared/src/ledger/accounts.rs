@@ -1,6 +1,7 @@
 //! Balances and statements.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Account, Book, Entry};
@@ -12,7 +13,7 @@ const READ_CHUNK: usize = 1000;
 const MAX_CHUNKS_BACK: usize = 5;
 
 /// The sum of some of an account's entries.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sums {
     pub available: Decimal,
     pub reserved: Decimal,
@@ -58,7 +59,7 @@ impl Sums {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Balance {
     #[serde(flatten)]
     pub account: Account,
@@ -146,7 +147,7 @@ impl Progress {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct StatementLine {
     #[serde(flatten)]
     pub entry: Entry,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use super::judge::Difference;
@@ -21,8 +22,9 @@ use crate::text::{derived_id, label};
 const TIMING_GRACE: Duration = Duration::from_secs(5 * DAY.as_secs());
 const FIRST_RECHECK: Duration = Duration::from_secs(600);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "BreakKind")]
 pub enum Kind {
     Mismatched,
     UnknownToUs,
@@ -33,8 +35,9 @@ pub enum Kind {
     Timing,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "BreakState")]
 pub enum State {
     #[default]
     Open,
@@ -42,7 +45,7 @@ pub enum State {
     Closed,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Closing {
     pub at: Timestamp,
     pub reason: String,
@@ -50,7 +53,7 @@ pub struct Closing {
     pub by: Option<Actor>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Break {
     pub id: String,
     pub state: State,

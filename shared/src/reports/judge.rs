@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::breaks::Kind;
@@ -12,7 +13,7 @@ use crate::payouts::observation::{Seen, Status, Tags};
 use crate::payouts::{ClosedBy, Funds, Payout, State};
 use crate::text::label;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Difference {
     pub field: String,
     pub ours: String,

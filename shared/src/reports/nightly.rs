@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::job::KIND;
+use crate::jobs::Status;
 use crate::jobs::submit::{self, Submission};
 use crate::platform::blobs::DAY;
 use crate::settings::Source;
@@ -79,7 +80,7 @@ async fn advance(stack: &Stack, source: &Source, mut nights: Nights) -> Result<(
             Submission { kind: KIND.into(), params, key, ..Submission::default() },
         )
         .await?;
-        nights.unfinished.extend((job["status"] != "completed").then_some(day));
+        nights.unfinished.extend((job.status != Status::Completed).then_some(day));
     }
     let unchanged = Condition::Version(nights.version);
     (nights.version, nights.looked_at) = (nights.version + 1, now);

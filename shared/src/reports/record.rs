@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::read::Summary;
@@ -10,7 +11,7 @@ use crate::error::{Code, Result};
 use crate::store::{Condition, Contention, Index, Item, Key, Listing, Page, PageRequest, Write};
 use crate::text::json;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Counts {
     pub matched: u64,
     pub mismatched: u64,
@@ -41,7 +42,7 @@ impl Counts {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     /// Derived from the source and the file's bytes.
     pub id: String,

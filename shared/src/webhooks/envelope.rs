@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::{Simd, general_purpose};
 use bytes::Bytes;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Platform;
@@ -26,7 +27,7 @@ static BASE64: LazyLock<Simd> = LazyLock::new(|| Simd::standard(general_purpose:
 /// The headers that identify an event, by lower-case name. Never a signature or a credential.
 pub type Headers = BTreeMap<String, String>;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     #[default]

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -20,7 +21,7 @@ use crate::text::parse_json;
 /// Stripe forgets older events.
 const EVENT_LIFE: jiff::SignedDuration = jiff::SignedDuration::from_hours(30 * 24);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Backfill {
     pub since: Timestamp,
@@ -30,7 +31,7 @@ pub struct Backfill {
     pub cursor: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Backfilled {
     pub queued: usize,
     pub next_cursor: Option<String>,

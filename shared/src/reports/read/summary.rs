@@ -1,6 +1,7 @@
 //! What is learnt about a file as its lines go by.
 
 use jiff::civil::Date;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Format, Line, unreadable};
@@ -12,7 +13,7 @@ const MAX_WARNINGS: usize = 20;
 /// Far past any provider's ids, and short enough to go into a table key.
 const MAX_TEXT_BYTES: usize = 500;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     pub format: Format,
     pub lines: u64,
@@ -24,7 +25,7 @@ pub struct Summary {
 }
 
 /// Both days are included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Period {
     pub first: Date,
     pub last: Date,
