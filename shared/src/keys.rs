@@ -125,6 +125,15 @@ pub async fn authenticate(store: &Store, now: Timestamp, presented: &str) -> Res
     let digest = sha256(presented.as_bytes());
     let item = store.get(&item_key(&derived_id("key", &[&digest]))).await?;
     let item = item.filter(|item| item.text("digest").unwrap_or_default().as_bytes().ct_eq(digest.as_bytes()).into());
+    usable(item, now)
+}
+
+/// The key behind a console session, if it may still be used.
+pub async fn current(store: &Store, now: Timestamp, id: &str) -> Result<ApiKey> {
+    usable(store.get(&item_key(id)).await?, now)
+}
+
+fn usable(item: Option<Item>, now: Timestamp) -> Result<ApiKey> {
     let key: ApiKey = item.ok_or_else(|| Code::Unauthorized.because("this stack knows no such API key"))?.doc()?;
     if key.revoked_at.is_some() || key.expires_at.is_some_and(|at| at <= now) {
         return Err(Code::Unauthorized.because("this API key has expired or been revoked; ask an admin for a new one"));

@@ -2,10 +2,12 @@
 
 pub mod api;
 pub mod background;
+pub mod console;
 pub mod dead_letters;
 pub mod deliveries;
 pub mod error;
 pub mod events;
+pub mod find;
 pub mod idempotency;
 pub mod jobs;
 pub mod keys;
@@ -20,6 +22,7 @@ pub mod sheet;
 mod stack;
 pub mod store;
 pub mod text;
+pub mod timeline;
 pub mod webhooks;
 
 pub use error::{Code, Error, Result};

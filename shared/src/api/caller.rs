@@ -95,11 +95,7 @@ async fn identify(stack: &Stack, access: Access, parts: &mut Parts) -> Result<Ca
     struct ActingFor {
         client: Option<String>,
     }
-    let credentials = header(&parts.headers, "authorization").and_then(|value| value.split_once(' '));
-    let presented = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key.trim());
-    let presented =
-        presented.ok_or_else(|| Code::Unauthorized.because("send an API key as Authorization: Bearer KEY"))?;
-    let key = keys::authenticate(&stack.store, stack.host.now(), presented).await?;
+    let key = key_of(stack, parts).await?;
     check_role(key.role, access)?;
     let Params(ActingFor { client }) = Params::from_request_parts(parts, &()).await?;
     if key.role == Role::Client && client.as_ref().is_some_and(|client| *client != key.client) {
@@ -114,6 +110,18 @@ async fn identify(stack: &Stack, access: Access, parts: &mut Parts) -> Result<Ca
         role: key.role,
         idempotency_key: idempotency_key.map_err(|_| Code::InvalidRequest.because("Idempotency-Key must be ASCII"))?,
     })
+}
+
+async fn key_of(stack: &Stack, parts: &mut Parts) -> Result<keys::ApiKey> {
+    // The console calls from inside this process, with its session's key. A sender cannot set an extension.
+    if let Some(key) = parts.extensions.remove() {
+        return Ok(key);
+    }
+    let credentials = header(&parts.headers, "authorization").and_then(|value| value.split_once(' '));
+    let presented = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key.trim());
+    let presented =
+        presented.ok_or_else(|| Code::Unauthorized.because("send an API key as Authorization: Bearer KEY"))?;
+    keys::authenticate(&stack.store, stack.host.now(), presented).await
 }
 
 fn check_role(role: Role, access: Access) -> Result<()> {

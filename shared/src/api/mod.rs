@@ -6,6 +6,7 @@ mod dead_letters;
 mod endpoints;
 mod events;
 mod extract;
+mod find;
 mod jobs;
 mod keys;
 mod ledger;
@@ -36,6 +37,7 @@ pub fn router(stack: Arc<Stack>) -> Router {
     let routes = [
         ("/v1/keys", ManageKeys, post(keys::create).get(keys::list)),
         ("/v1/keys/{id}", ManageKeys, delete(keys::revoke)),
+        ("/v1/find", Read, get(find::find)),
         ("/v1/sources", Read, get(sources::list)),
         ("/v1/sources/{id}/deliveries", Read, get(sources::deliveries)),
         ("/v1/sources/{id}/backfill", Operate, post(sources::backfill)),
@@ -90,13 +92,14 @@ pub fn router(stack: Arc<Stack>) -> Router {
     ];
     let open = Router::new()
         .route("/healthz", get(async || Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))));
-    routes
+    let api = routes
         .into_iter()
         .fold(open, |router, (path, access, handlers)| router.route(path, guard(&stack, access, handlers)))
         .fallback(async || Code::NotFound.because("there is no such route"))
         .method_not_allowed_fallback(async || Code::MethodNotAllowed.because("this route does not take that method"))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .with_state(stack)
+        .with_state(stack.clone());
+    crate::console::mount(stack, api)
 }
 
 fn ok(body: impl serde::Serialize) -> Answer {

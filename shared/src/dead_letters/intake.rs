@@ -4,11 +4,11 @@ use futures_util::future::join_all;
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::{About, Happening, Letter, State, key};
+use super::{About, Happening, Letter, State, key, link_key};
 use crate::error::{Code, Error, Result};
 use crate::events::decision::{AuditLine, Decision};
 use crate::platform::queue::{Queue, Received};
-use crate::store::{Condition, Contention, Write};
+use crate::store::{Condition, Contention, Item, Write};
 use crate::text::{derived_id, excerpt, label};
 use crate::{Stack, metrics};
 
@@ -62,6 +62,9 @@ pub async fn keep(stack: &Stack, failed: Failed<'_>, cause: &Error) -> Result<()
         source_hash: failed.source_hash.or(field(&json, "source_hash")),
         event_id: failed.event_id.or(field(&json, "event_id")),
     };
+    for known_by in [&about.trace_id, &about.source_hash].into_iter().flatten() {
+        stack.store.put(Item::new(&link_key(known_by, &id), &())).await?;
+    }
     let mut contention = Contention::new(&stack.host);
     loop {
         let now = stack.host.now();

@@ -17,8 +17,8 @@ use crate::error::{Code, Result};
 use crate::keys::Actor;
 use crate::platform::blobs::DAY;
 use crate::platform::queue::Queue;
-use crate::store::{Index, Item, Key, Listing, Page, PageRequest};
-use crate::text::label;
+use crate::store::{Index, Item, Key, Listing, Page, PageRequest, Range};
+use crate::text::{digest, label};
 
 const CLOSED_LIFE: Duration = Duration::from_secs(400 * DAY.as_secs());
 const MAX_HISTORY: usize = 50;
@@ -84,6 +84,11 @@ fn key(id: &str) -> Key {
     Key::new(format!("letter#{id}"), "letter")
 }
 
+/// The item that leads from a trace id or a `source_hash` to a letter.
+fn link_key(about: &str, id: &str) -> Key {
+    Key::new(format!("letters_about#{}", digest(&[about])), id)
+}
+
 fn partition(client: Option<&str>, state: State) -> String {
     format!("letters#{}#{}", client.unwrap_or_default(), label(&state))
 }
@@ -132,4 +137,13 @@ pub async fn list(stack: &Stack, client: Option<&str>, filter: &Filter, page: &P
 pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<(Letter, Item)> {
     let found = stack.store.get_owned(&key(id), client, |letter: &Letter| letter.about.client.as_ref()).await?;
     found.ok_or_else(|| Code::NotFound.because(format!("there is no dead letter {id}")))
+}
+
+/// Up to `limit` letters about a trace id or a `source_hash`.
+pub async fn about(stack: &Stack, client: Option<&str>, about: &str, limit: usize) -> Result<Vec<Letter>> {
+    let links = stack.store.range(Range::prefixed(link_key(about, "").pk, "").limit(limit)).await?;
+    let keys: Vec<_> = links.iter().map(|link| key(&link.key().sk)).collect();
+    let mut letters: Vec<Letter> = stack.store.get_many(&keys).await?.iter().map(Item::doc).collect::<Result<_>>()?;
+    letters.retain(|letter| client.is_none() || client == letter.about.client.as_deref());
+    Ok(letters)
 }

@@ -49,13 +49,18 @@ pub async fn seal(stack: &Stack, owner: &str, secret: &Secret) -> Result<String>
     Ok(BASE64.encode([&nonce[..], &sealed].concat()))
 }
 
-pub async fn unseal(stack: &Stack, owner: &str, sealed: &str) -> Result<Secret> {
+/// `None` if this stack's key did not seal it for `owner`.
+pub async fn open(stack: &Stack, owner: &str, sealed: &str) -> Result<Option<Secret>> {
     let (cipher, mut sealed) = (cipher(stack).await?, BASE64.decode(sealed).unwrap_or_default());
-    let opened = sealed.split_first_chunk_mut().and_then(|(nonce, rest)| {
+    Ok(sealed.split_first_chunk_mut().and_then(|(nonce, rest)| {
         let secret = cipher.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(owner), rest).ok()?;
         str::from_utf8(secret).ok().map(Secret::from)
-    });
-    opened
+    }))
+}
+
+pub async fn unseal(stack: &Stack, owner: &str, sealed: &str) -> Result<Secret> {
+    open(stack, owner, sealed)
+        .await?
         .ok_or("the sealing key has changed; restore it, or rotate the endpoint's secret")
         .or_transient("unsealing a secret")
 }

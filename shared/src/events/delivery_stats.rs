@@ -50,6 +50,16 @@ fn list_name(source: &str) -> String {
     format!("duplicates#{source}")
 }
 
+/// Duplicates that a backfill or a drill made, listed only so that their traces can be found.
+fn own_copies_name(source: &str) -> String {
+    format!("copies#{source}")
+}
+
+/// The partitions that can hold a duplicate with this trace id.
+pub(super) fn partitions_of_trace(source: &str, trace_id: &str) -> [String; 2] {
+    [list_name(source), own_copies_name(source)].map(|name| shard(&name, trace_id))
+}
+
 fn horizon_key(source: &str) -> Key {
     Key::new(format!("source#{source}"), "horizon")
 }
@@ -68,12 +78,12 @@ pub(super) async fn record_duplicate(
     retry: &Event,
     item: Item,
 ) -> Result<()> {
+    let [list, own_copies] = partitions_of_trace(&source.name, &retry.trace_id);
+    let id = format!("{}#{}", retry.trace_id, retry.place);
     if retry.origin != Origin::Webhook {
-        return stack.store.put(item).await;
+        return stack.store.put(item.listed(Index::All, own_copies, retry.received_at, &id)).await;
     }
     let seconds = retry.received_at.duration_since(claim.received_at).as_secs().abs();
-    let list = shard(&list_name(&source.name), &retry.trace_id);
-    let id = format!("{}#{}", retry.trace_id, retry.place);
     stack.store.put(item.with_number("delay_s", seconds).listed(Index::All, list, retry.received_at, &id)).await?;
     if let Some(warning) = warning(source, seconds) {
         stack.host.log("warning", serde_json::json!({"source": source.name, "detail": warning}));

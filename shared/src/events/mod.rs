@@ -9,6 +9,7 @@ pub mod consumer;
 pub mod decision;
 pub mod delivery_stats;
 mod event;
+pub mod lookup;
 pub mod ordering;
 pub mod query;
 pub mod replay;

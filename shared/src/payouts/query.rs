@@ -68,6 +68,13 @@ pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<Payout
     payout.ok_or_else(|| Code::NotFound.because(format!("there is no payout {id}")))
 }
 
+/// The ids of the payouts that have `name` as their reference or as their provider's id.
+pub async fn known_as(stack: &Stack, client: Option<&str>, name: &str) -> Result<Vec<String>> {
+    let sources = stack.settings.sources.values().filter(|source| source.is_seen_by(client));
+    let links = sources.flat_map(|source| [reference_key(source.client(), name), provider_key(&source.name, name)]);
+    stack.store.get_many(&links.collect::<Vec<_>>()).await?.iter().map(Item::doc).collect()
+}
+
 /// A reference is looked up for `acting`, since references are unique only within a client.
 pub async fn list(
     stack: &Stack,
@@ -92,14 +99,17 @@ pub async fn list(
     Ok(payouts.filter_map(|payout| passes(&payout).then(|| payout.view())))
 }
 
+/// The payout's latest steps, oldest first.
+pub async fn steps(stack: &Stack, payout: &Payout) -> Result<Vec<Step>> {
+    let (first, last) = (step_key(&payout.id, 0), step_key(&payout.id, payout.version));
+    let range = Range::between(first.pk, first.sk, last.sk).newest_first().limit(MAX_STEPS);
+    Ok(stack.store.range_docs(range).await?.into_iter().rev().collect())
+}
+
 /// The payout with its timeline, its observations and its entries.
 pub async fn detail(stack: &Stack, payout: &Payout) -> Result<Value> {
-    let (first, last) = (step_key(&payout.id, 0), step_key(&payout.id, payout.version));
-    let steps =
-        stack.store.range_docs::<Step>(Range::between(first.pk, first.sk, last.sk).newest_first().limit(MAX_STEPS));
     let keys = payout.entry_keys();
-    let (mut steps, entries) = tokio::try_join!(steps, stack.store.get_many(&keys))?;
-    steps.reverse();
+    let (steps, entries) = tokio::try_join!(steps(stack, payout), stack.store.get_many(&keys))?;
     let observations = steps.iter().filter_map(|step| {
         let mut observation = json!(step.observation.as_ref()?);
         (observation["at"], observation["version"]) = (json!(step.at), json!(step.version));

@@ -60,11 +60,12 @@ pub struct Envelope {
 
 impl Envelope {
     pub fn new(host: &Host, source: &Source, origin: Origin) -> Self {
+        let received_at = host.now();
         Self {
             v: FORMAT,
-            trace_id: host.random_id(),
+            trace_id: super::trace::mint(host, received_at),
             source: source.name.clone(),
-            received_at: host.now(),
+            received_at,
             origin,
             shadow: source.shadow,
             secret: None,

@@ -43,7 +43,7 @@ impl Ingest {
     }
 
     pub async fn handle(&self, request: Request) -> Response<Body> {
-        let trace_id = self.platform.host.random_id();
+        let trace_id = super::trace::mint(&self.platform.host, self.platform.host.now());
         let name = source_name(&request).to_owned();
         let source = self.platform.settings.source(&name);
         // A stranger's path is not worth logging.
@@ -79,6 +79,7 @@ impl Ingest {
         let verified = self.verifier.verify(source, &signed).await?;
         let mut envelope = Envelope::new(&self.platform.host, source, Origin::Webhook);
         (envelope.trace_id, envelope.secret, envelope.headers) = (trace_id.into(), Some(verified.by), verified.headers);
+        envelope.received_at = super::trace::received_at(trace_id).unwrap_or(envelope.received_at);
         let queued =
             tokio::time::timeout(self.platform.settings.ingest.ack_timeout(), self.enqueue(envelope, body)).await;
         queued

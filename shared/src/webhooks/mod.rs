@@ -7,4 +7,5 @@ pub mod layout;
 pub mod providers;
 pub mod schemes;
 pub mod stripe_api;
+pub mod trace;
 pub mod verify;

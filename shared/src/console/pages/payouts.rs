@@ -1,0 +1,58 @@
+//! Lists of payouts.
+
+use maud::{Markup, html};
+use serde_json::Value;
+
+use crate::Result;
+use crate::console::view::layout::{Page, empty};
+use crate::console::view::table::{column, figures, paged, tabs};
+use crate::console::view::values::{age, badge, link, money, plain, sentence, text, time, words};
+use crate::console::visit::Visit;
+use crate::find::Kind;
+use crate::payouts::State;
+use crate::text::label;
+
+fn reference(payout: &Value) -> Markup {
+    html! {
+        (link(Kind::Payout, &payout["id"], &payout["reference"]))
+        small { (text(&payout["client"])) " · " (text(&payout["account"])) }
+    }
+}
+
+pub async fn list(visit: &Visit) -> Result<Page> {
+    let payouts = visit.list("/v1/payouts", &[("state", visit.query.get("state"))]).await?;
+    let columns = [
+        column("Reference", reference),
+        column("State", |payout| badge(&payout["state"])),
+        figures("Amount", money),
+        column("Funds", |payout| text(&payout["funds"])),
+        column("Source", |payout| text(&payout["source"])),
+        column("Created", |payout| time(&payout["created_at"])),
+    ];
+    let body = html! {
+        (tabs(visit, "state", "All", State::ALL.map(|state| label(&state))))
+        (paged(visit, &payouts, &columns, empty("No payouts here", "Clients make them with POST /v1/payouts.")))
+    };
+    Ok(Page::of("Payouts", "Newest first.", body))
+}
+
+pub async fn review_queue(visit: &Visit) -> Result<Page> {
+    let payouts = visit.list("/v1/payouts", &[("state", "review"), ("order", "oldest")]).await?;
+    let why = |payout: &Value| {
+        let review = &payout["review"];
+        html! { (sentence(&words(&plain(&review["reason"])))) small { (text(&review["detail"])) } }
+    };
+    let columns = [
+        column("Reference", reference),
+        figures("Amount", money),
+        column("Why", why),
+        column("Waiting", |payout| age(visit.now, &payout["review"]["since"])),
+        column("Needs", |payout| match payout["proposal"].is_null() {
+            true => html! { span.badge.warn { "a resolution" } },
+            false => html! { span.badge.busy { "approval" } },
+        }),
+    ];
+    let help = "A payout comes here when its evidence conflicts, or its provider stays silent for too long.";
+    let body = paged(visit, &payouts, &columns, empty("Nothing to review", help));
+    Ok(Page::of("Review queue", "Payouts that need a person, oldest first. Their funds stay where they are.", body))
+}

@@ -1,0 +1,49 @@
+//! From the ids that people have in hand to an event's `source_hash`.
+
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
+
+use super::decision::Decided;
+use super::{Event, delivery_stats, source_hash};
+use crate::settings::Source;
+use crate::store::{Index, Listing, shards};
+use crate::webhooks::layout::Identity;
+use crate::webhooks::trace;
+use crate::{Result, Stack};
+
+/// More deliveries than one millisecond holds, even of batches.
+const MAX_IN_ONE_MILLISECOND: usize = 1000;
+
+/// The `source_hash` that an event of `source` has if its `event_id` is this one.
+pub fn hash_of(source: &Source, event_id: &str) -> String {
+    let parts = match &source.provider.layout.identity {
+        Identity::Composed { required, optional } => required.len() + optional.len(),
+        _ => 1,
+    };
+    let mut identity: Vec<String> = event_id.splitn(parts, ':').map(Into::into).collect();
+    identity.resize(parts, String::new());
+    source_hash(&source.name, &identity)
+}
+
+/// The events that the request with this trace id delivered, for the first time or again.
+pub async fn traced(stack: &Stack, sources: &[&Source], trace_id: &str) -> Result<BTreeSet<String>> {
+    let Some(at) = trace::received_at(trace_id) else { return Ok(BTreeSet::new()) };
+    let partitions = sources.iter().flat_map(|source| {
+        let events = [false, true].into_iter().flat_map(|shadow| shards(&Event::list_name(&source.name, shadow)));
+        events.chain(delivery_stats::partitions_of_trace(&source.name, trace_id))
+    });
+    let until = at.checked_add(SignedDuration::from_millis(1)).ok();
+    let listing = Listing::new(Index::All, partitions.collect()).during(Some(at), until);
+    let listed = stack.store.list_keys(&listing, None, MAX_IN_ONE_MILLISECOND).await?;
+    let mut hashes = BTreeSet::new();
+    for item in stack.store.get_many(&listed.into_iter().map(|listed| listed.key).collect::<Vec<_>>()).await? {
+        let key = item.key();
+        let Some((_, hash)) = key.pk.split_once('#') else { continue };
+        let is_claim = key.sk == Event::key_of(hash, false).sk;
+        if trace_id == if is_claim { item.doc::<Event>()?.trace_id } else { item.doc::<Decided>()?.trace_id } {
+            hashes.insert(hash.to_owned());
+        }
+    }
+    Ok(hashes)
+}

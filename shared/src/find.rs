@@ -1,0 +1,159 @@
+//! One search for any id. Every lookup is by key or within one millisecond of a list, so none slows as the table grows.
+
+use std::collections::BTreeSet;
+
+use futures_util::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::deliveries::{delivery, endpoints};
+use crate::error::{Code, Result};
+use crate::events::lookup;
+use crate::text::{check_name, check_text};
+use crate::timeline::{Line, Timeline};
+use crate::{Stack, dead_letters, events, jobs, payouts};
+
+const MAX_MATCHES: usize = 20;
+const MAX_QUERY_CHARS: usize = 300;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Payout,
+    Event,
+    DeadLetter,
+    Job,
+    Delivery,
+    Endpoint,
+}
+
+impl Kind {
+    /// What `id` names, if it has the form of one of our own ids.
+    fn of(id: &str) -> Option<Self> {
+        check_name("id", id).ok()?;
+        match id.split_once('_') {
+            Some((payouts::Payout::ID_PREFIX, _)) => Some(Self::Payout),
+            Some(("dl", _)) => Some(Self::DeadLetter),
+            Some(("job", _)) => Some(Self::Job),
+            Some(("dlv", _)) => Some(Self::Delivery),
+            Some(("ep", _)) => Some(Self::Endpoint),
+            None if id.len() == 64 => Some(Self::Event),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Found {
+    pub kind: Kind,
+    pub id: String,
+    /// A few words that tell it from other matches.
+    pub summary: String,
+    /// The thing itself, as the API shows it, less any body.
+    pub detail: Value,
+    /// Oldest first.
+    pub timeline: Vec<Line>,
+    /// Whether more happened than the timeline shows.
+    pub timeline_capped: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Matches {
+    pub data: Vec<Found>,
+    /// Whether there may be more matches than these.
+    pub capped: bool,
+}
+
+pub async fn find(stack: &Stack, client: Option<&str>, query: &str) -> Result<Matches> {
+    let query = query.trim();
+    check_text("q", query, MAX_QUERY_CHARS)?;
+    if let Some(kind) = Kind::of(query)
+        && let Some(found) = load(stack, client, kind, query).await?
+    {
+        return Ok(Matches { data: vec![found], capped: false });
+    }
+    let candidates = candidates(stack, client, query).await?;
+    let loads = candidates.iter().take(MAX_MATCHES).map(|(kind, id)| load(stack, client, *kind, id));
+    let data = try_join_all(loads.collect::<Vec<_>>()).await?.into_iter().flatten().collect();
+    Ok(Matches { data, capped: candidates.len() > MAX_MATCHES })
+}
+
+/// What `query` names as a reference, a provider's id for a payout or an event, or a trace id.
+async fn candidates(stack: &Stack, client: Option<&str>, query: &str) -> Result<BTreeSet<(Kind, String)>> {
+    let sources: Vec<_> = stack.settings.sources.values().filter(|source| source.is_seen_by(client)).collect();
+    let hashes: Vec<_> = sources.iter().map(|source| lookup::hash_of(source, query)).collect();
+    let claims = hashes.iter().map(async |hash| optional(events::query::get(stack, client, hash, None).await));
+    let subjects = hashes.iter().map(String::as_str).chain([query]);
+    let letters = subjects.map(|about| dead_letters::about(stack, client, about, MAX_MATCHES + 1));
+    let (payouts, traced, claims, letters) = tokio::try_join!(
+        payouts::query::known_as(stack, client, query),
+        lookup::traced(stack, &sources, query),
+        try_join_all(claims.collect::<Vec<_>>()),
+        try_join_all(letters.collect::<Vec<_>>()),
+    )?;
+    let events = claims.into_iter().flatten().map(|(event, _)| event.source_hash).chain(traced);
+    let payouts = payouts.into_iter().map(|id| (Kind::Payout, id));
+    let letters = letters.into_iter().flatten().map(|letter| (Kind::DeadLetter, letter.id));
+    Ok(payouts.chain(events.map(|hash| (Kind::Event, hash))).chain(letters).collect())
+}
+
+/// `None` for what does not exist, or is another client's.
+pub(crate) fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.code() == Code::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+async fn load(stack: &Stack, client: Option<&str>, kind: Kind, id: &str) -> Result<Option<Found>> {
+    let mut timeline = Timeline::new(stack, client);
+    let Some((summary, detail)) = optional(describe(&mut timeline, kind, id).await)? else { return Ok(None) };
+    let (timeline, timeline_capped) = timeline.finish();
+    Ok(Some(Found { kind, id: id.into(), summary, detail, timeline, timeline_capped }))
+}
+
+/// The thing's summary and detail. Its history goes into `timeline`.
+async fn describe(timeline: &mut Timeline<'_>, kind: Kind, id: &str) -> Result<(String, Value)> {
+    let (stack, client) = (timeline.stack, timeline.client);
+    Ok(match kind {
+        Kind::Payout => {
+            let payout = payouts::query::get(stack, client, id).await?;
+            timeline.add_payout(&payout).await?;
+            let detail = json!(payout.view());
+            (format!("{}: {} through {}", payout.terms.reference, payout.terms.money, payout.terms.source), detail)
+        }
+        Kind::Event => {
+            let (event, _) = events::query::get(stack, client, id, None).await?;
+            timeline.add_event(&event).await?;
+            if let Some(id) = &event.payout_id
+                && let Some(payout) = optional(payouts::query::get(stack, client, id).await)?
+            {
+                timeline.add_payout(&payout).await?;
+            }
+            (format!("{}: {} from {}", event.event_id, event.r#type, event.source), json!(event))
+        }
+        Kind::DeadLetter => {
+            let (letter, _) = dead_letters::get(stack, client, id).await?;
+            timeline.add_letter(&letter);
+            if let Some(hash) = &letter.about.source_hash {
+                timeline.add_event_by_hash(hash).await?;
+            }
+            (letter.detail.clone(), json!(letter))
+        }
+        Kind::Job => {
+            let (job, stored) = jobs::query::get(stack, client, id).await?;
+            timeline.add_job(&job).await?;
+            (format!("{} job", job.kind), json!(jobs::query::detail(stack, &job, &stored).await?))
+        }
+        Kind::Delivery => {
+            let (delivery, _) = delivery::get(stack, client, id).await?;
+            timeline.add_attempts(&delivery);
+            (format!("{} to {}", delivery.r#type, delivery.endpoint), json!(delivery))
+        }
+        Kind::Endpoint => {
+            let endpoint = endpoints::get(stack, client, id).await?;
+            timeline.add_deliveries(&delivery::to_endpoint(id)).await?;
+            (endpoint.url.clone(), json!(endpoints::show(stack, &endpoint).await?))
+        }
+    })
+}

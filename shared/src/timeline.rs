@@ -1,0 +1,183 @@
+//! A *timeline* is everything that happened to one thing, and to what it touched, in order. Each of its reads is bounded.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::Stack;
+use crate::dead_letters::{self, Letter};
+use crate::deliveries::delivery::{self, Delivery};
+use crate::error::Result;
+use crate::events::{self, Event};
+use crate::find::{Kind, optional};
+use crate::jobs::Job;
+use crate::keys::Actor;
+use crate::ledger::{Entry, Leg};
+use crate::payouts::commit::Observed;
+use crate::payouts::observation::{Channel, Finding};
+use crate::payouts::{self, Payout};
+use crate::store::{Item, Listing, PageRequest};
+use crate::text::label;
+
+const MAX_LINES: usize = 300;
+const MAX_EVENTS: usize = 10;
+const MAX_LETTERS: usize = 10;
+
+#[derive(Debug, Serialize)]
+pub struct Line {
+    pub at: Timestamp,
+    /// `event`, `transition`, `entry`, `delivery`, `dead_letter`, `job`, or an observation's channel.
+    pub kind: String,
+    /// The decision, or the state that this left the thing in.
+    pub state: String,
+    pub what: String,
+    /// The name of the key that did it.
+    pub by: Option<String>,
+    /// What it happened to.
+    pub about: About,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub legs: Vec<Leg>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct About {
+    pub kind: Kind,
+    pub id: String,
+}
+
+impl Line {
+    fn new(at: Timestamp, kind: &str, state: &impl Serialize, what: String, (about, id): (Kind, &str)) -> Self {
+        let about = About { kind: about, id: id.into() };
+        Self { at, kind: kind.into(), state: label(state), what, by: None, about, legs: Vec::new() }
+    }
+
+    fn by(self, actor: Option<&Actor>) -> Self {
+        Self { by: actor.map(|actor| actor.name.clone()), ..self }
+    }
+}
+
+pub(crate) struct Timeline<'a> {
+    pub stack: &'a Stack,
+    pub client: Option<&'a str>,
+    lines: Vec<Line>,
+    events: BTreeSet<String>,
+    letters: BTreeSet<String>,
+    is_capped: bool,
+}
+
+impl<'a> Timeline<'a> {
+    pub fn new(stack: &'a Stack, client: Option<&'a str>) -> Self {
+        Self { stack, client, lines: Vec::new(), events: BTreeSet::new(), letters: BTreeSet::new(), is_capped: false }
+    }
+
+    /// The latest lines, oldest first, and whether any were left out.
+    pub fn finish(mut self) -> (Vec<Line>, bool) {
+        self.lines.sort_by_key(|line| line.at);
+        let dropped = self.lines.drain(..self.lines.len().saturating_sub(MAX_LINES)).count();
+        (self.lines, self.is_capped || dropped > 0)
+    }
+
+    pub async fn add_payout(&mut self, payout: &Payout) -> Result<()> {
+        let steps = payouts::query::steps(self.stack, payout).await?;
+        let webhooks = steps.iter().filter_map(|step| step.observation.as_ref());
+        let hashes: Vec<_> =
+            webhooks.filter(|it| it.channel == Channel::Webhook).filter_map(|it| it.id.clone()).collect();
+        self.is_capped |= hashes.len() > MAX_EVENTS;
+        for hash in hashes.iter().rev().take(MAX_EVENTS) {
+            self.add_event_by_hash(hash).await?;
+        }
+        let entries = self.stack.store.get_many(&payout.entry_keys()).await?;
+        let entries: Vec<Entry> = entries.iter().map(Item::doc).collect::<Result<_>>()?;
+        let about = (Kind::Payout, payout.id.as_str());
+        for step in steps {
+            let kind = step.observation.as_ref().map_or("transition".into(), |it| label(&it.channel));
+            let what = step.why + &step.observation.as_ref().and_then(evidence).unwrap_or_default();
+            self.lines.push(Line::new(step.at, &kind, &step.state, what, about).by(step.actor.as_ref()));
+            for entry in entries.iter().filter(|entry| step.entries.contains(&entry.id)) {
+                let what = format!("posted to account {}, in {}", entry.account.account, entry.account.currency.code());
+                let line = Line::new(entry.at, "entry", &entry.movement.kind, what, about);
+                self.lines.push(Line { legs: entry.movement.legs.clone(), ..line });
+            }
+        }
+        self.add_deliveries(&delivery::about(&payout.id)).await
+    }
+
+    pub async fn add_event_by_hash(&mut self, hash: &str) -> Result<()> {
+        match optional(events::query::get(self.stack, self.client, hash, None).await)? {
+            Some((event, _)) => self.add_event(&event).await,
+            None => Ok(()),
+        }
+    }
+
+    pub async fn add_event(&mut self, event: &Event) -> Result<()> {
+        let hash = &event.source_hash;
+        if !self.events.insert(hash.clone()) {
+            return Ok(());
+        }
+        let (decisions, letters) = tokio::try_join!(
+            events::query::decisions(self.stack, event),
+            dead_letters::about(self.stack, self.client, hash, MAX_LETTERS),
+        )?;
+        self.lines.extend(decisions.iter().map(|decided| {
+            let what = format!("{} from {}, trace {}", event.r#type, event.source, decided.trace_id);
+            Line::new(decided.at, "event", &decided.match_decision, what, (Kind::Event, hash))
+        }));
+        self.is_capped |= letters.len() == MAX_LETTERS;
+        letters.iter().for_each(|letter| self.add_letter(letter));
+        self.add_deliveries(&delivery::about(hash)).await
+    }
+
+    pub fn add_letter(&mut self, letter: &Letter) {
+        if self.letters.insert(letter.id.clone()) {
+            self.lines.extend(letter.history.iter().map(|it| {
+                let about = (Kind::DeadLetter, letter.id.as_str());
+                Line::new(it.at, "dead_letter", &it.state, it.reason.clone(), about).by(it.actor.as_ref())
+            }));
+        }
+    }
+
+    pub async fn add_job(&mut self, job: &Job) -> Result<()> {
+        let about = (Kind::Job, job.id.as_str());
+        let submitted = Line::new(job.created_at, "job", &"pending", format!("submitted as {}", job.kind), about);
+        self.lines.push(submitted.by(job.submitted_by.as_ref()));
+        let ending = job.error.as_ref().map_or("ended".into(), |error| error.message.clone());
+        self.lines.extend(job.finished_at.map(|at| Line::new(at, "job", &job.status, ending, about)));
+        self.add_deliveries(&delivery::about(&job.id)).await
+    }
+
+    /// One line for each delivery, as it now stands.
+    pub async fn add_deliveries(&mut self, listing: &Listing) -> Result<()> {
+        let listing = Listing { oldest_first: false, ..listing.clone() };
+        let page = self.stack.store.list_docs::<Delivery>(&listing, &PageRequest::full(None)).await?;
+        self.is_capped |= page.next_cursor.is_some();
+        let own = page.data.iter().rev().filter(|it| self.client.is_none_or(|client| client == it.client));
+        self.lines.extend(own.map(|delivery| {
+            let last = delivery.attempts.last().map_or("no attempt yet".into(), outcome);
+            let what = format!("{} to {}: {last}", delivery.r#type, delivery.endpoint);
+            Line::new(delivery.created_at, "delivery", &delivery.state, what, (Kind::Delivery, &delivery.id))
+        }));
+        Ok(())
+    }
+
+    pub fn add_attempts(&mut self, delivery: &Delivery) {
+        self.lines.extend(delivery.attempts.iter().map(|attempt| {
+            let state = if attempt.succeeded() { delivery::State::Delivered } else { delivery::State::Failed };
+            Line::new(attempt.at, "delivery", &state, outcome(attempt), (Kind::Delivery, &delivery.id))
+        }));
+    }
+}
+
+fn outcome(attempt: &delivery::Attempt) -> String {
+    let answer = attempt.status.map(|status| format!("HTTP {status}")).or(attempt.error.clone());
+    format!("{} after {} ms", answer.unwrap_or_default(), attempt.duration_ms)
+}
+
+/// What a step went by, where its own words may not say.
+fn evidence(observed: &Observed) -> Option<String> {
+    match (&observed.finding, &observed.resolution) {
+        (Some(Finding::Payout(seen)), _) => Some(format!(" ({}, {})", seen.provider_payout_id, seen.money)),
+        (_, Some(resolution)) => Some(format!(" (evidence: {})", resolution.evidence)),
+        _ => None,
+    }
+}
