@@ -81,6 +81,7 @@ pub enum Code {
     Unauthorized,
     Unavailable,
     UnknownSource,
+    UnreadableReport,
 }
 
 impl Code {
@@ -101,7 +102,7 @@ impl Code {
             TooLarge => Status::PAYLOAD_TOO_LARGE,
             CapExceeded | InsufficientFunds | InvalidAmount | InvalidBeneficiary | InvalidCurrency
             | InvalidTimestamp | MalformedEvent | NaiveTimestamp => Status::UNPROCESSABLE_ENTITY,
-            ForbiddenUrl => Status::UNPROCESSABLE_ENTITY,
+            ForbiddenUrl | UnreadableReport => Status::UNPROCESSABLE_ENTITY,
             RateLimited => Status::TOO_MANY_REQUESTS,
             HandlerFailed | ProviderError => Status::BAD_GATEWAY,
             InvalidSettings | RetriesExhausted | SecretMissing | SlowAck | Unavailable => Status::SERVICE_UNAVAILABLE,

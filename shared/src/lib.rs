@@ -17,6 +17,7 @@ pub mod money;
 pub mod output;
 pub mod payouts;
 pub mod platform;
+pub mod reports;
 pub mod settings;
 pub mod sheet;
 mod stack;
