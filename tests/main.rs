@@ -4,10 +4,12 @@
 mod api;
 mod aws;
 mod cli;
+mod console;
 mod dead_letters;
 mod deliveries;
 mod egress;
 mod events;
+mod find;
 mod jobs;
 mod kill;
 mod ledger;

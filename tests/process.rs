@@ -9,6 +9,7 @@ use serde_json::Value;
 pub struct Project {
     pub folder: tempfile::TempDir,
     pub url: String,
+    pub env: Vec<(&'static str, &'static str)>,
     dev: Option<Child>,
 }
 
@@ -20,7 +21,8 @@ impl Drop for Project {
 
 impl Project {
     pub fn new(settings: &str) -> Self {
-        let project = Self { folder: tempfile::tempdir().unwrap(), url: "http://127.0.0.1:0".into(), dev: None };
+        let project =
+            Self { folder: tempfile::tempdir().unwrap(), url: "http://127.0.0.1:0".into(), env: Vec::new(), dev: None };
         project.write("settlehook.toml", settings);
         project
     }
@@ -40,6 +42,7 @@ impl Project {
             .current_dir(self.folder.path())
             .env_clear()
             .env("SETTLEHOOK_URL", &self.url)
+            .envs(self.env.iter().copied())
             .stdin(Stdio::null());
         command
     }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::deliveries::{delivery, endpoints};
 use crate::error::{Code, Result};
 use crate::events::lookup;
+use crate::reports::breaks;
 use crate::text::{check_name, check_text};
 use crate::timeline::{Line, Timeline};
 use crate::{Stack, dead_letters, events, jobs, payouts};
@@ -22,6 +23,7 @@ pub enum Kind {
     Payout,
     Event,
     DeadLetter,
+    Break,
     Job,
     Delivery,
     Endpoint,
@@ -34,6 +36,7 @@ impl Kind {
         match id.split_once('_') {
             Some((payouts::Payout::ID_PREFIX, _)) => Some(Self::Payout),
             Some(("dl", _)) => Some(Self::DeadLetter),
+            Some(("brk", _)) => Some(Self::Break),
             Some(("job", _)) => Some(Self::Job),
             Some(("dlv", _)) => Some(Self::Delivery),
             Some(("ep", _)) => Some(Self::Endpoint),
@@ -85,16 +88,19 @@ async fn candidates(stack: &Stack, client: Option<&str>, query: &str) -> Result<
     let claims = hashes.iter().map(async |hash| optional(events::query::get(stack, client, hash, None).await));
     let subjects = hashes.iter().map(String::as_str).chain([query]);
     let letters = subjects.map(|about| dead_letters::about(stack, client, about, MAX_MATCHES + 1));
-    let (payouts, traced, claims, letters) = tokio::try_join!(
+    let breaks = sources.iter().map(|source| breaks::about(stack, client, &source.name, query));
+    let (payouts, traced, claims, letters, breaks) = tokio::try_join!(
         payouts::query::known_as(stack, client, query),
         lookup::traced(stack, &sources, query),
         try_join_all(claims.collect::<Vec<_>>()),
         try_join_all(letters.collect::<Vec<_>>()),
+        try_join_all(breaks.collect::<Vec<_>>()),
     )?;
     let events = claims.into_iter().flatten().map(|(event, _)| event.source_hash).chain(traced);
     let payouts = payouts.into_iter().map(|id| (Kind::Payout, id));
     let letters = letters.into_iter().flatten().map(|letter| (Kind::DeadLetter, letter.id));
-    Ok(payouts.chain(events.map(|hash| (Kind::Event, hash))).chain(letters).collect())
+    let breaks = breaks.into_iter().flatten().map(|found| (Kind::Break, found.id));
+    Ok(payouts.chain(events.map(|hash| (Kind::Event, hash))).chain(letters).chain(breaks).collect())
 }
 
 /// `None` for what does not exist, or is another client's.
@@ -139,6 +145,14 @@ async fn describe(timeline: &mut Timeline<'_>, kind: Kind, id: &str) -> Result<(
                 timeline.add_event_by_hash(hash).await?;
             }
             (letter.detail.clone(), json!(letter))
+        }
+        Kind::Break => {
+            let found = breaks::get(stack, client, id).await?;
+            match &found.payout_id {
+                Some(id) => timeline.add_payout(&payouts::query::get(stack, client, id).await?).await?,
+                None => timeline.add_break(&found),
+            }
+            (found.detail.clone(), json!(found))
         }
         Kind::Job => {
             let (job, stored) = jobs::query::get(stack, client, id).await?;

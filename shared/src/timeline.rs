@@ -17,6 +17,7 @@ use crate::ledger::{Entry, Leg};
 use crate::payouts::commit::Observed;
 use crate::payouts::observation::{Channel, Finding};
 use crate::payouts::{self, Payout};
+use crate::reports::breaks::{self, Break};
 use crate::store::{Item, Listing, PageRequest};
 use crate::text::label;
 
@@ -27,7 +28,7 @@ const MAX_LETTERS: usize = 10;
 #[derive(Debug, Serialize)]
 pub struct Line {
     pub at: Timestamp,
-    /// `event`, `transition`, `entry`, `delivery`, `dead_letter`, `job`, or an observation's channel.
+    /// `event`, `transition`, `entry`, `delivery`, `dead_letter`, `break`, `job`, or an observation's channel.
     pub kind: String,
     /// The decision, or the state that this left the thing in.
     pub state: String,
@@ -100,6 +101,9 @@ impl<'a> Timeline<'a> {
                 self.lines.push(Line { legs: entry.movement.legs.clone(), ..line });
             }
         }
+        if let Some(found) = breaks::about(self.stack, self.client, &payout.terms.source, &payout.id).await? {
+            self.add_break(&found);
+        }
         self.add_deliveries(&delivery::about(&payout.id)).await
     }
 
@@ -135,6 +139,14 @@ impl<'a> Timeline<'a> {
                 Line::new(it.at, "dead_letter", &it.state, it.reason.clone(), about).by(it.actor.as_ref())
             }));
         }
+    }
+
+    pub fn add_break(&mut self, found: &Break) {
+        let about = (Kind::Break, found.id.as_str());
+        self.lines.push(Line::new(found.opened_at, "break", &found.kind, found.detail.clone(), about));
+        self.lines.extend(found.closed.iter().map(|closed| {
+            Line::new(closed.at, "break", &found.state, closed.reason.clone(), about).by(closed.by.as_ref())
+        }));
     }
 
     pub async fn add_job(&mut self, job: &Job) -> Result<()> {
@@ -176,7 +188,7 @@ fn outcome(attempt: &delivery::Attempt) -> String {
 /// What a step went by, where its own words may not say.
 fn evidence(observed: &Observed) -> Option<String> {
     match (&observed.finding, &observed.resolution) {
-        (Some(Finding::Payout(seen)), _) => Some(format!(" ({}, {})", seen.provider_payout_id, seen.money)),
+        (Some(Finding::Payout(seen)), _) => Some(format!(" (for {})", seen.money)),
         (_, Some(resolution)) => Some(format!(" (evidence: {})", resolution.evidence)),
         _ => None,
     }

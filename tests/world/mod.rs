@@ -1,6 +1,7 @@
 //! A whole stack in one thread, on virtual time: the real handlers, the real SDK and the embedded DynamoDB, with a
 //! sandbox behind each paying source. Nothing runs until a test says so.
 
+pub mod browser;
 mod calls;
 pub mod gate;
 pub mod memory;

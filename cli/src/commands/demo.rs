@@ -1,5 +1,6 @@
 //! Plays the main job on a throw-away local stack. Everything that it prints is read back from that stack.
 
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use shared::platform::secrets::{CACHED, ExposeSecret};
 use shared::settings::Settings;
 use shared::webhooks::providers::sign;
 
+use super::showcase::{self, Behind};
 use super::{Exit, ledger, payouts, verdict};
 use crate::client::{self, Client};
 use crate::local::server::{self, Options, Running};
@@ -39,10 +41,26 @@ impl Log for Decisions {
     }
 }
 
-pub async fn run() -> Exit {
+#[derive(clap::Args)]
+pub struct Demo {
+    /// Then add a few days of traffic, and keep the stack and its console running
+    #[arg(long)]
+    serve: bool,
+    /// Where to listen; by default, a free port on this machine
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0", hide_default_value = true, requires = "serve")]
+    listen: SocketAddr,
+}
+
+pub async fn run(Demo { serve, listen }: Demo) -> Exit {
     let (folder, decisions) = (tempfile::tempdir()?, Arc::new(Decisions::default()));
-    let host = Host { log: decisions.clone(), ..Host::system()? };
-    let (settings, listen) = (Settings::parse(SETTINGS)?, ([127, 0, 0, 1], 0).into());
+    let (mut host, clock) = (Host { log: decisions.clone(), ..Host::system()? }, Arc::new(Behind::default()));
+    let settings = if serve {
+        host.clock = clock.clone();
+        // A stack that stays up must not poll its open payouts every second.
+        Settings::parse(&(SETTINGS.replace("[1]", "[1, 1, 1, 3600]") + showcase::MORE_SETTINGS))?
+    } else {
+        Settings::parse(SETTINGS)?
+    };
     let running = server::start(Options {
         settings,
         data: folder.path(),
@@ -66,11 +84,14 @@ pub async fn run() -> Exit {
     let trial = api.get("/v1/ledger/trial-balance", Value::Null).await?;
     ledger::show_trial_balance(&trial);
     ensure!(applied_once && paid_once && trial["balanced"] == true, "the stack did not keep its promises");
+    if serve {
+        return showcase::serve(running, api, &clock).await;
+    }
     say("\nNext: `settlehook dev --sandbox` keeps such a stack running.");
     verdict(true)
 }
 
-async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> anyhow::Result<Option<T>>) -> anyhow::Result<T> {
+pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> anyhow::Result<Option<T>>) -> anyhow::Result<T> {
     let waiting = async {
         loop {
             if let Some(found) = look().await? {
@@ -82,17 +103,22 @@ async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> anyhow::Result
     tokio::time::timeout(PATIENCE, waiting).await.with_context(|| format!("gave up waiting for {what}"))?
 }
 
+/// Posts to the bank feed, and returns the answer's status.
+pub async fn post_entry(running: &Running, secret: &str, entry: &Value) -> anyhow::Result<u16> {
+    let (stack, url) = (&running.stack, format!("{}/webhooks/bank-feed", running.url));
+    let (headers, body) =
+        sign(stack.settings.source("bank-feed")?, secret, "", stack.host.now(), entry.to_string().into())?;
+    let answer = stack.host.http.send(client::post(&url, &headers, body)?).await.map_err(anyhow::Error::from_boxed)?;
+    Ok(answer.status().as_u16())
+}
+
 async fn webhooks(running: &Running, api: &Client, decisions: &Decisions) -> anyhow::Result<bool> {
     say("1. A bank posts one entry three times at once, and a stranger forges another\n");
-    let (stack, url) = (&running.stack, format!("{}/webhooks/bank-feed", running.url));
-    let source = stack.settings.source("bank-feed")?;
-    let secret = stack.secrets.get(&source.secrets[0], CACHED).await?;
+    let stack = &running.stack;
+    let secret = stack.secrets.get(&stack.settings.source("bank-feed")?.secrets[0], CACHED).await?;
     let post = async |secret: &str, amount: &str| {
         let entry = json!({"event_id": "evt_9f2c", "account_id": "ACC-1042", "amount": amount, "posted_at": "2026-07-15T14:03:00+00:00"});
-        let (headers, body) = sign(source, secret, "", stack.host.now(), entry.to_string().into())?;
-        let answer =
-            stack.host.http.send(client::post(&url, &headers, body)?).await.map_err(anyhow::Error::from_boxed)?;
-        anyhow::Ok(answer.status().as_u16())
+        post_entry(running, secret, &entry).await
     };
     let mut answers =
         try_join_all(["1250.5", "1250.50", "1250.5"].map(|amount| post(secret.expose_secret(), amount))).await?;

@@ -13,7 +13,7 @@ use shared::platform::secrets::ExposeSecret;
 use super::Exit;
 use super::args::{self, Project};
 use super::remote::{Remote, RemoteArgs, api_key_from_env};
-use crate::local::server::{self, Options};
+use crate::local::server::{self, Options, Running};
 use crate::sandbox::script::Told;
 use crate::screen::say;
 
@@ -56,14 +56,21 @@ impl Dev {
             };
             eprintln!("  POST /webhooks/{} ({}{pays})", source.name, source.provider.name);
         }
+        if shared::console::is_on() {
+            eprintln!("Console: {}/console", running.url);
+        }
         running.aws_url.iter().for_each(|url| eprintln!("AWS endpoints: {url}"));
         if !is_given {
             eprintln!("Admin key: {}", running.admin_key.expose_secret());
         }
-        tokio::select! {
-            stopped = tokio::signal::ctrl_c() => stopped.map(|()| ExitCode::SUCCESS).map_err(Into::into),
-            ended = running.tasks.join_next() => anyhow::bail!("a part of the stack stopped: {ended:?}"),
-        }
+        until_stopped(&mut running).await
+    }
+}
+
+pub async fn until_stopped(running: &mut Running) -> Exit {
+    tokio::select! {
+        stopped = tokio::signal::ctrl_c() => stopped.map(|()| ExitCode::SUCCESS).map_err(Into::into),
+        ended = running.tasks.join_next() => anyhow::bail!("a part of the stack stopped: {ended:?}"),
     }
 }
 

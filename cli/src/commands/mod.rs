@@ -7,6 +7,7 @@ mod demo;
 mod dev;
 mod endpoints;
 mod events;
+mod find;
 mod jobs;
 mod keys;
 mod ledger;
@@ -14,6 +15,7 @@ mod payouts;
 mod remote;
 mod report;
 mod send;
+mod showcase;
 mod sources;
 mod verify;
 
@@ -41,13 +43,15 @@ struct On<T: Subcommand> {
 #[derive(Subcommand)]
 enum Command {
     /// Play duplicates, a forged signature and a lost payout reply through the real stack
-    Demo,
+    Demo(demo::Demo),
     /// Run every function on this machine, with no AWS account
     Dev(dev::Dev),
     /// Sign a test event and post it
     Send(send::Send),
     /// Check a captured request offline, and say why it fails
     Verify(verify::Verify),
+    /// Find anything by any id, and show all that happened to it
+    Find(find::Find),
     /// Received events and the decisions about them
     Events(On<events::Action>),
     /// Sources: how they retry, backfill, registration with the provider
@@ -95,10 +99,11 @@ impl Cli {
 impl Command {
     async fn run(self) -> Exit {
         match self {
-            Self::Demo => demo::run().await,
+            Self::Demo(demo) => demo::run(demo).await,
             Self::Dev(dev) => dev.run().await,
             Self::Send(send) => send.run().await,
             Self::Verify(verify) => verify.run().await,
+            Self::Find(find) => find.run().await,
             Self::Events(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Sources(on) => on.action.run(on.remote).await,
             Self::Payouts(on) => on.action.run(Remote::new(on.remote)?).await,

@@ -28,6 +28,7 @@ pub fn notice(name: &str) -> Option<&'static str> {
         "redrive" => "Sent back to the queue. A letter that fails again reopens.",
         "discard" => "Discarded.",
         "apply" => "Sent back to be applied as a new event.",
+        "close" => "Closed.",
         "resend" => "Queued to be sent again.",
         "ping" => "A test event is queued.",
         "enable" => "Enabled. Resend what it missed.",
@@ -83,6 +84,7 @@ async fn act(visit: &Visit, request: &Parts, action: &str, form: &Fields) -> Res
             (Method::POST, "dead-letters/redrive".into(), body, format!("dead-letters/{id}"))
         }
         "discard" | "apply" => (Method::POST, format!("dead-letters/{id}/{action}"), why, format!("dead-letters/{id}")),
+        "close" => (Method::POST, format!("breaks/{id}/close"), why, format!("breaks/{id}")),
         "resend" => (Method::POST, format!("deliveries/{id}/resend"), json!({}), format!("deliveries/{id}")),
         "ping" => (Method::POST, format!("endpoints/{id}/test"), json!({}), format!("endpoints/{id}")),
         "enable" => (Method::PUT, format!("endpoints/{id}"), json!({"enabled": true}), format!("endpoints/{id}")),

@@ -33,9 +33,13 @@ struct Console {
     api: Router,
 }
 
-/// Adds `/console` to the API, unless `SETTLEHOOK_CONSOLE` is `false`.
+pub fn is_on() -> bool {
+    env("SETTLEHOOK_CONSOLE").is_none_or(|value| value != "false")
+}
+
+/// Adds `/console` to the API, unless it is switched off.
 pub fn mount(stack: Arc<Stack>, api: Router) -> Router {
-    if env("SETTLEHOOK_CONSOLE").is_some_and(|value| value == "false") {
+    if !is_on() {
         return api;
     }
     let asset = |kind: &'static str, content: &'static str| {

@@ -56,7 +56,11 @@ pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
         @if !job["error"].is_null() { p.notice.bad { (text(&job["error"]["code"])) ": " (text(&job["error"]["message"])) } }
         .split {
             div {
-                @if !job["result"].is_null() { (card("Result", payload(format!("{:#}", job["result"]).as_bytes()))) }
+                @match &job["result"] {
+                    Value::Null => {},
+                    result if job["kind"] == "reconcile" => (super::reconciliation::result(result)),
+                    result => (card("Result", payload(format!("{result:#}").as_bytes()))),
+                }
                 (timeline(&found))
             }
             div {

@@ -8,6 +8,7 @@ mod overview;
 mod pauses;
 pub mod payout;
 mod payouts;
+mod reconciliation;
 mod search;
 pub mod sign_in;
 
@@ -25,6 +26,9 @@ pub async fn route(visit: &Visit, path: &str) -> Result<Response> {
         ["payouts"] => payouts::list(visit).await,
         ["payouts", id] => payout::page(visit, id).await,
         ["pauses"] => pauses::page(visit).await,
+        ["reconciliation"] => reconciliation::reports(visit).await,
+        ["breaks"] => reconciliation::breaks(visit).await,
+        ["breaks", id] => reconciliation::one_break(visit, id).await,
         ["events"] => events::list(visit).await,
         ["events", id] => events::page(visit, id).await,
         ["dead-letters"] => dead_letters::list(visit).await,

@@ -36,7 +36,8 @@ impl<'a> Sample<'a> {
     }
 
     fn tile(&self, visit: &Visit, name: &str, page: &str, needs_a_person: bool) -> Markup {
-        let oldest = self.rows.iter().map(|row| &row["created_at"]).min_by_key(|at| timestamp(at));
+        let began = self.rows.iter().filter_map(|row| row.get("opened_at").or(row.get("created_at")));
+        let oldest = began.min_by_key(|at| timestamp(at));
         html! {
             a.tile.attention[needs_a_person && oldest.is_some()] href={ "/console/" (page) } {
                 span.name { (name) }
@@ -52,12 +53,12 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// How many rows have each value of `field`, which is also the filter of `page`.
-    fn counts(&self, field: &str, page: &str, colour: &'static str) -> Markup {
+    /// How many rows have each value of `field`.
+    fn counts(&self, field: &str, colour: &'static str, href: fn(&str) -> String) -> Markup {
         let mut counts = BTreeMap::<String, usize>::new();
         self.rows.iter().for_each(|row| *counts.entry(plain(&row[field])).or_default() += 1);
         let bar = |(value, count): (String, usize)| Bar {
-            label: html! { a href={ "/console/" (page) "?" (form([(field, &value)])) } { (sentence(&words(&value))) } },
+            label: html! { a href=(href(&value)) { (sentence(&words(&value))) } },
             parts: vec![(colour, count.into())],
             figure: html! { (count) },
             note: String::new(),
@@ -73,17 +74,25 @@ pub async fn page(visit: &Visit) -> Result<Page> {
     let day_ago = visit.now - SignedDuration::from_hours(24);
     let open = async |state| visit.get("/v1/payouts", &[("state", state), ("order", "oldest")]).await;
     let for_staff = async |path| if visit.may(Access::Audit) { visit.get(path, &[]).await } else { Ok(Value::Null) };
-    let ((sources, unread), payouts, letters, pauses) = tokio::try_join!(
+    let ((sources, unread), payouts, letters, breaks, pauses) = tokio::try_join!(
         source_stats(visit, day_ago),
         try_join_all(OPEN_STATES.map(open)),
         visit.get("/v1/dead-letters", &[]),
+        visit.get("/v1/breaks", &[]),
         for_staff("/v1/payouts/pauses"),
     )?;
-    let letters = [letters];
+    let (letters, breaks) = ([letters], [breaks]);
+    let breaks = Sample::of(&breaks);
     let (in_review, open, letters) = (Sample::of(&payouts[..1]), Sample::of(&payouts), Sample::of(&letters));
     let by_reason = match letters.rows.is_empty() {
         true => empty("No dead letters", "No message is waiting for a person."),
-        false => letters.counts("reason", "dead-letters", "red"),
+        false => {
+            letters.counts("reason", "red", |reason| format!("/console/dead-letters?{}", form([("reason", reason)])))
+        }
+    };
+    let by_kind = match breaks.rows.is_empty() {
+        true => empty("No open breaks", "No reconciled report disagrees with your payouts."),
+        false => breaks.counts("kind", "amber", |_| "/console/breaks".into()),
     };
     let body = html! {
         @for pause in items(&pauses["data"]) {
@@ -95,11 +104,13 @@ pub async fn page(visit: &Visit) -> Result<Page> {
             (in_review.tile(visit, "In review", "review", true))
             (open.tile(visit, "Open payouts", "payouts", false))
             (letters.tile(visit, "Dead letters", "dead-letters", true))
+            (breaks.tile(visit, "Open breaks", "breaks", true))
         }
         .halves {
             (card("Open payouts by age and value", by_age(visit.now, &open)))
             (card("Events in the last 24 hours", by_source(&sources, unread, day_ago)))
             (card("Dead letters by reason", by_reason))
+            (card("Open breaks by kind", by_kind))
         }
     };
     Ok(Page::of("Overview", "What is in flight, and what needs a person.", body))

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::console::view::forms::{form, hidden, line, with_reason};
 use crate::console::view::layout::{Page, card, facts};
 use crate::console::view::timeline::{legs, timeline};
-use crate::console::view::values::{badge, code, href, items, money, plain, sentence, text, time, words};
+use crate::console::view::values::{badge, code, href, items, money, phrase, plain, sentence, text, time};
 use crate::console::visit::{Fields, Visit};
 use crate::find::Kind;
 use crate::keys::Access;
@@ -37,7 +37,7 @@ pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
     ]);
     let body = html! {
         @if !review.is_null() {
-            p.notice.warn { strong { (sentence(&words(&plain(&review["reason"])))) ": " } (text(&review["detail"])) }
+            p.notice.warn { strong { (phrase(&review["reason"])) ": " } (text(&review["detail"])) }
         }
         .split {
             (timeline(&found))
@@ -96,7 +96,7 @@ pub fn confirmation(visit: &Visit, action: &str, entered: &Fields, preview: &Val
     let posting = html! {
         @if entries.is_empty() { p { "This posts no entries: the money is already where this outcome puts it." } }
         @for entry in entries {
-            h3 { (sentence(&words(&plain(&entry["kind"])))) ", on " (text(&preview["account"])) " in " (text(&preview["currency"])) }
+            h3 { (phrase(&entry["kind"])) ", on " (text(&preview["account"])) " in " (text(&preview["currency"])) }
             (legs(&entry["legs"]))
         }
         p.cap { "Entries are never edited. A mistake takes another resolution to undo." }

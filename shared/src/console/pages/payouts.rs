@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::Result;
 use crate::console::view::layout::{Page, empty};
 use crate::console::view::table::{column, figures, paged, tabs};
-use crate::console::view::values::{age, badge, link, money, plain, sentence, text, time, words};
+use crate::console::view::values::{age, badge, link, money, phrase, text, time};
 use crate::console::visit::Visit;
 use crate::find::Kind;
 use crate::payouts::State;
@@ -40,7 +40,7 @@ pub async fn review_queue(visit: &Visit) -> Result<Page> {
     let payouts = visit.list("/v1/payouts", &[("state", "review"), ("order", "oldest")]).await?;
     let why = |payout: &Value| {
         let review = &payout["review"];
-        html! { (sentence(&words(&plain(&review["reason"])))) small { (text(&review["detail"])) } }
+        html! { (phrase(&review["reason"])) small { (text(&review["detail"])) } }
     };
     let columns = [
         column("Reference", reference),

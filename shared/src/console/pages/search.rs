@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::Result;
 use crate::console::view::layout::{Page, empty};
 use crate::console::view::table::{column, paged};
-use crate::console::view::values::{code, href_of, items, plain, sentence, words};
+use crate::console::view::values::{code, href_of, items, phrase, plain};
 use crate::console::visit::Visit;
 
 /// Goes straight to the match, if there is only one.
@@ -20,12 +20,12 @@ pub async fn page(visit: &Visit) -> Result<Response> {
         return Ok(Redirect::to(&href).into_response());
     }
     let columns = [
-        column("Kind", |found| html! { (sentence(&words(&plain(&found["kind"])))) }),
+        column("Kind", |found| html! { (phrase(&found["kind"])) }),
         column("Match", |found| html! { a href=[href_of(found)] { (plain(&found["summary"])) } }),
         column("Id", |found| code(&found["id"])),
     ];
     let help = "Give a whole id: a payout's, its reference or its provider's id; an event's id, source_hash or trace id; \
-        or the id of a job, delivery, endpoint or dead letter. A rejected request is only in the logs.";
+        or the id of a job, delivery, endpoint, dead letter or break. A rejected request is only in the logs.";
     let body = html! {
         (paged(visit, &matches, &columns, empty("Nothing has that id", help)))
         @if matches["capped"] == true { p.cap { "There are more matches than these." } }

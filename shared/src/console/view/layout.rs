@@ -12,12 +12,13 @@ use crate::error::{Code, Error};
 use crate::keys::Access;
 use crate::text::label;
 
-const SECTIONS: [(&str, &str, Access); 9] = [
+const SECTIONS: [(&str, &str, Access); 10] = [
     ("", "Overview", Access::Read),
     ("/review", "Review queue", Access::Read),
     ("/payouts", "Payouts", Access::Read),
     ("/pauses", "Pauses", Access::Audit),
-    ("/reconciliation", "Reconciliation", Access::Audit),
+    ("/reconciliation", "Reconciliation", Access::Read),
+    ("/breaks", "Breaks", Access::Read),
     ("/events", "Events", Access::Read),
     ("/dead-letters", "Dead letters", Access::Read),
     ("/jobs", "Jobs", Access::Read),

@@ -41,6 +41,11 @@ pub fn sentence(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
+/// `"NOT_FOUND"` as `Not found`.
+pub fn phrase(name: &Value) -> String {
+    sentence(&words(&plain(name)))
+}
+
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(&count.to_string()), if count == 1 { "" } else { "s" })
 }
@@ -103,6 +108,7 @@ pub fn href(kind: Kind, id: &Value) -> String {
         Kind::Payout => "payouts",
         Kind::Event => "events",
         Kind::DeadLetter => "dead-letters",
+        Kind::Break => "breaks",
         Kind::Job => "jobs",
         Kind::Delivery => "deliveries",
         Kind::Endpoint => "endpoints",
