@@ -8,7 +8,7 @@ use crate::console::view::forms::with_reason;
 use crate::console::view::layout::{Page, card, empty, facts};
 use crate::console::view::table::{Column, column, figures, paged, table, tabs};
 use crate::console::view::timeline::timeline;
-use crate::console::view::values::{age, badge, code, href, id_link, items, link, money, phrase, plain, text, time};
+use crate::console::view::values::{age, badge, code, href, id_link, items, link, money, phrase, text, time};
 use crate::console::visit::Visit;
 use crate::find::Kind;
 use crate::keys::Access;
