@@ -12,8 +12,10 @@ use crate::world::{ADMIN, DAY, MINUTE, Receiver, SETTINGS, World, entry};
 /// Our metrics that the template's alarms and dashboard name.
 fn read_by_template() -> BTreeSet<&'static str> {
     let template = include_str!("../template.yaml");
-    let in_alarms = template.split("Namespace: settlehook").skip(1).map(|rest| rest.split_once("MetricName: ").unwrap().1);
-    let in_charts = ["[\"settlehook\", \"", "MetricName=\\\""].into_iter().flat_map(|lead| template.split(lead).skip(1));
+    let in_alarms =
+        template.split("Namespace: settlehook").skip(1).map(|rest| rest.split_once("MetricName: ").unwrap().1);
+    let in_charts =
+        ["[\"settlehook\", \"", "MetricName=\\\""].into_iter().flat_map(|lead| template.split(lead).skip(1));
     in_alarms.chain(in_charts).map(|rest| rest.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap()).collect()
 }
 

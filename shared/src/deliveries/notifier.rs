@@ -145,7 +145,7 @@ impl Notifier<'_> {
         stack.host.log("delivery", line);
         stack.host.measure(Metric::DeliveryAttempts, 1);
         // A 4xx is the endpoint's own word, and says nothing of our side.
-stack.host.measure(Metric::DeliveryFailures, attempt.status.is_none_or(|status| status >= 500).into());
+        stack.host.measure(Metric::DeliveryFailures, attempt.status.is_none_or(|status| status >= 500).into());
         let disabling = self.reason_to_disable(&delivery, &attempt).await?;
         delivery.record(attempt, wait.map(|wait| now + wait));
         if let Some(reason) = disabling.filter(|_| endpoint.disabled.is_none()) {

@@ -73,6 +73,10 @@ pub(super) fn id_of(source: &str, subject: &str) -> String {
     derived_id("brk", &[source, subject])
 }
 
+pub(super) fn line_subject(name: &str) -> String {
+    format!("line {name}")
+}
+
 pub(super) fn key(id: &str) -> Key {
     Key::new(format!("break#{id}"), "break")
 }
@@ -173,6 +177,13 @@ pub async fn list(
 pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<Break> {
     let found = stack.store.get_owned(&key(id), client, |found: &Break| Some(&found.client)).await?;
     found.map(|(found, _)| found).ok_or_else(|| Code::NotFound.because(format!("there is no break {id}")))
+}
+
+/// The break about a payout's id, or about the line that calls itself `name`.
+pub async fn about(stack: &Stack, client: Option<&str>, source: &str, name: &str) -> Result<Option<Break>> {
+    let keys = [name.into(), line_subject(name)].map(|subject| key(&id_of(source, &subject)));
+    let found = stack.store.get_many(&keys).await?.first().map(Item::doc::<Break>).transpose()?;
+    Ok(found.filter(|found| client.is_none_or(|client| client == found.client)))
 }
 
 pub async fn close(stack: &Stack, client: Option<&str>, id: &str, reason: String, by: &Actor) -> Result<Break> {

@@ -111,7 +111,7 @@ fn name_of(line: &Line) -> &str {
 /// A line that names nothing is known by its place in its file.
 pub fn subject_of(line: &Line, report_id: &str) -> String {
     let is_named = line.provider_payout_id.is_some() || line.reference.is_some();
-    if is_named { format!("line {}", name_of(line)) } else { format!("{report_id} {}", line.line) }
+    if is_named { breaks::line_subject(name_of(line)) } else { format!("{report_id} {}", line.line) }
 }
 
 impl Results {
