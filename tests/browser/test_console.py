@@ -1,6 +1,7 @@
 """An operator's work in the console, in the order of this file. Set SCREENSHOTS to a folder to keep every page."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -31,7 +32,8 @@ def look(page: Page, name: str) -> None:
 @pytest.mark.parametrize("width", [1280, 900, 375])
 def test_every_page_has_data_and_fits_the_screen(sign_in: SignIn, width: int) -> None:
     page = sign_in(width=width)
-    expect(page.locator(".tile strong")).to_have_text(["1", "4", "2", "1"])
+    # How many payouts the day's report leaves out depends on the hour.
+    expect(page.locator(".tile strong")).to_have_text(["1", "4", "2", re.compile("[1-9]")])
     assert all(card.locator("rect:not(.track)").count() for card in page.locator("section.card").all())
     look(page, f"{width}-overview")
     for section in LISTS:
