@@ -16,7 +16,7 @@ async fn each_role_reaches_its_routes_and_no_others() {
     for (method, paths, allowed) in [
         (
             "GET",
-            "events events/e events/e/body sources accounts accounts/a payouts payouts/p dead-letters dead-letters/d jobs jobs/j endpoints endpoints/e deliveries/d reports breaks",
+            "find events events/e events/e/body sources accounts accounts/a payouts payouts/p dead-letters dead-letters/d jobs jobs/j endpoints endpoints/e deliveries/d reports breaks",
             "client auditor operator admin",
         ),
         ("GET", "ledger/trial-balance ledger/entries ledger/verify payouts/pauses", "auditor operator admin"),

@@ -227,7 +227,7 @@ async fn text_from_outside_stays_text_on_every_page_that_a_link_reaches() {
     }
     assert_eq!(
         Vec::from_iter(escaped_in),
-        ["", "/breaks", "/dead-letters", "/endpoints", "/events", "/jobs", "/payouts"]
+        ["", "/breaks", "/dead-letters", "/endpoints", "/events", "/jobs", "/payouts", "/reconciliation"]
     );
 }
 

@@ -166,7 +166,7 @@ impl<'a> Timeline<'a> {
         let own = page.data.iter().rev().filter(|it| self.client.is_none_or(|client| client == it.client));
         self.lines.extend(own.map(|delivery| {
             let last = delivery.attempts.last().map_or("no attempt yet".into(), outcome);
-            let what = format!("{} to {}: {last}", delivery.r#type, delivery.endpoint);
+            let what = format!("{}: {last}", delivery.r#type);
             Line::new(delivery.created_at, "delivery", &delivery.state, what, (Kind::Delivery, &delivery.id))
         }));
         Ok(())

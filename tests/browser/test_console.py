@@ -29,7 +29,7 @@ def look(page: Page, name: str) -> None:
     assert overflow == 0, f"{name} scrolls sideways"
 
 
-@pytest.mark.parametrize("width", [1280, 900, 375])
+@pytest.mark.parametrize("width", [1280, 1080, 840, 375])
 def test_every_page_has_data_and_fits_the_screen(sign_in: SignIn, width: int) -> None:
     page = sign_in(width=width)
     # How many payouts the day's report leaves out depends on the hour.

@@ -47,7 +47,7 @@ pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
     ]);
     // The timeline is worth showing even when the body cannot be had.
     let raw = raw.map_or_else(|error| html! { p.muted { (explain(&error)) } }, |raw| payload(&raw));
-    let body = html! { .split { (timeline(&found)) div { (card("Details", details)) (card("Body", raw)) } } };
+    let body = html! { .split { div { (timeline(&found)) (card("Body", raw)) } (card("Details", details)) } };
     let lead = html! { (badge(&event["match_decision"])) " " (text(&event["type"])) " from " (text(&event["source"])) };
     Ok(Page::new("Events", plain(&event["event_id"]), lead, body))
 }

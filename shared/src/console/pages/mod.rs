@@ -27,6 +27,7 @@ pub async fn route(visit: &Visit, path: &str) -> Result<Response> {
         ["payouts", id] => payout::page(visit, id).await,
         ["pauses"] => pauses::page(visit).await,
         ["reconciliation"] => reconciliation::reports(visit).await,
+        ["reconciliation", id] => reconciliation::report(visit, id).await,
         ["breaks"] => reconciliation::breaks(visit).await,
         ["breaks", id] => reconciliation::one_break(visit, id).await,
         ["events"] => events::list(visit).await,

@@ -8,8 +8,8 @@ use crate::console::view::forms::with_reason;
 use crate::console::view::layout::{Page, card, empty, facts};
 use crate::console::view::table::{Column, column, figures, paged, table, tabs};
 use crate::console::view::timeline::timeline;
-use crate::console::view::values::{age, badge, code, href, id_link, items, link, money, phrase, text, time};
-use crate::console::visit::Visit;
+use crate::console::view::values::{age, badge, code, href, id_link, items, money, phrase, plain, text, time};
+use crate::console::visit::{Visit, checked};
 use crate::find::Kind;
 use crate::keys::Access;
 
@@ -29,7 +29,7 @@ pub async fn reports(visit: &Visit) -> Result<Page> {
     let reports = visit.list("/v1/reports", &[]).await?;
     let name = |report: &Value| {
         html! {
-            (link(Kind::Job, &report["job"], &report["name"]))
+            a href={ "/console/reconciliation/" (plain(&report["id"])) } { (text(&report["name"])) }
             small {
                 (text(&report["source"]))
                 @if let Some(first) = report["period"]["first"].as_str() { " · " (first) " to " (text(&report["period"]["last"])) }
@@ -47,6 +47,32 @@ pub async fn reports(visit: &Visit) -> Result<Page> {
         "Reports checked against your payouts, newest first. What disagrees is a break.",
         body,
     ))
+}
+
+pub async fn report(visit: &Visit, id: &str) -> Result<Page> {
+    let report = visit.get(&format!("/v1/reports/{}", checked(id)?), &[]).await?;
+    let details = facts([
+        ("Id", code(&report["id"])),
+        ("Source", text(&report["source"])),
+        ("Format", text(&report["format"])),
+        ("Lines", text(&report["lines"])),
+        ("First day", text(&report["period"]["first"])),
+        ("Last day", text(&report["period"]["last"])),
+        ("Version", text(&report["version"])),
+        ("Balances", text(&report["balanced"])),
+        ("Near the period's edge", text(&report["counts"]["timing_differences"])),
+        ("Not about payouts", text(&report["counts"]["not_payouts"])),
+        ("Job, kept 7 days", id_link(Kind::Job, &report["job"])),
+    ]);
+    let body = html! {
+        @for warning in items(&report["warnings"]) { p.notice.warn { (text(warning)) } }
+        .tiles {
+            @for (heading, name) in COUNTS { .tile { span.name { (heading) } strong { (text(&report["counts"][name])) } } }
+        }
+        (card("Details", details))
+    };
+    let lead = html! { "Reconciled " (time(&report["reconciled_at"])) ". " a href="/console/breaks" { "See the open breaks" } };
+    Ok(Page::new("Reconciliation", plain(&report["name"]), lead, body))
 }
 
 /// The result of a `reconcile` job.

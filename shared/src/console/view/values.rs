@@ -73,7 +73,7 @@ pub fn time(value: &Value) -> Markup {
 pub fn age(now: Timestamp, value: &Value) -> Markup {
     let Some(at) = timestamp(value) else { return html! {} };
     let age = match now.duration_since(at).as_mins() {
-        ..1 => "under a minute".into(),
+        ..1 => "under 1 min".into(),
         minutes @ ..120 => format!("{minutes} min"),
         minutes @ ..2880 => format!("{} hours", minutes / 60),
         minutes => format!("{} days", minutes / 1440),
