@@ -5,7 +5,7 @@ use super::{Exit, verdict};
 use crate::screen::{self, items, say, text};
 
 #[derive(clap::Args)]
-#[command(after_help = "Exits 1 if nothing has that id.\n\nExample:\n  settlehook find invoice-1")]
+#[command(after_help = "Exits 1 if nothing has that id.\n\nFor example:\n  settlehook find invoice-1")]
 pub struct Find {
     /// A payout's id, reference or provider id; an event's id, source_hash or trace id; or the id of a job, delivery,
     /// endpoint, dead letter or break
