@@ -98,6 +98,7 @@ async fn measure(stack: &Stack, times: &mut Times, [_, payouts, _]: [usize; 3]) 
         ("API: delivery figures", "/v1/sources/feed/deliveries".into(), json!({})),
         ("API: every endpoint", "/v1/endpoints".into(), json!({})),
         ("API: find a reference", "/v1/find".into(), json!({"q": "r7"})),
+        ("API: 100 audit records", "/v1/audit".into(), json!({})),
     ] {
         // A statement can begin with empty pages, and is timed up to its first line.
         let has_lines = |page: &mut Value| Ok(path.ends_with("statement") && page["data"] == json!([]));

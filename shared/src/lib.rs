@@ -3,11 +3,13 @@
 pub mod api;
 pub mod audit;
 pub mod background;
+pub mod console;
 pub mod dead_letters;
 pub mod deliveries;
 pub mod erasure;
 pub mod error;
 pub mod events;
+pub mod find;
 pub mod idempotency;
 pub mod jobs;
 pub mod keys;
@@ -23,6 +25,7 @@ pub mod sheet;
 mod stack;
 pub mod store;
 pub mod text;
+pub mod timeline;
 pub mod webhooks;
 
 pub use error::{Code, Error, Result};

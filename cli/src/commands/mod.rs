@@ -10,6 +10,7 @@ mod doctor;
 mod endpoints;
 mod erase;
 mod events;
+mod find;
 mod init;
 mod jobs;
 mod keys;
@@ -19,6 +20,7 @@ mod reconcile;
 mod remote;
 mod report;
 mod send;
+mod showcase;
 mod sources;
 mod tail;
 mod verify;
@@ -47,7 +49,7 @@ struct On<T: Subcommand> {
 #[derive(Subcommand)]
 enum Command {
     /// Play duplicates, a forged signature and a lost payout reply through the real stack
-    Demo,
+    Demo(demo::Demo),
     /// Write a commented settings file for your providers
     Init(init::Init),
     /// Check the settings, their secrets and a running stack
@@ -59,6 +61,8 @@ enum Command {
     Send(send::Send),
     /// Check a captured request offline, and say why it fails
     Verify(verify::Verify),
+    /// Find anything by any id, and show all that happened to it
+    Find(find::Find),
     /// Received events and the decisions about them
     #[command(
         after_help = "For example:\n  settlehook events list --source stripe --since 2h\n  settlehook events tail"
@@ -131,7 +135,7 @@ impl Cli {
 impl Command {
     async fn run(self) -> Exit {
         match self {
-            Self::Demo => demo::run().await,
+            Self::Demo(demo) => demo::run(demo).await,
             Self::Init(init) => init.run(),
             Self::Doctor(doctor) => doctor.run().await,
             Self::Completions { shell } => {
@@ -143,6 +147,7 @@ impl Command {
             Self::Dev(dev) => dev.run().await,
             Self::Send(send) => send.run().await,
             Self::Verify(verify) => verify.run().await,
+            Self::Find(find) => find.run().await,
             Self::Events(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Sources(on) => on.action.run(on.remote).await,
             Self::Payouts(on) => on.action.run(Remote::new(on.remote)?).await,

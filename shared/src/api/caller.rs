@@ -80,11 +80,16 @@ pub(super) fn guard_route<S: Clone + Send + Sync + 'static>(
     handlers: MethodRouter<S>,
 ) -> MethodRouter<S> {
     let stack = stack.clone();
-    handlers.route_layer(from_fn(move |request: Request, next: Next| {
+    handlers.route_layer(from_fn(move |mut request: Request, next: Next| {
         let stack = stack.clone();
         async move {
             let (method, path) = (request.method().clone(), crate::text::excerpt(request.uri().path()));
-            let (key, response) = match authenticate(&stack, request.headers()).await {
+            // The console calls from inside this process, with its session's key. A sender cannot set an extension.
+            let key = match request.extensions_mut().remove() {
+                Some(key) => Ok(key),
+                None => authenticate(&stack, request.headers()).await,
+            };
+            let (key, response) = match key {
                 Ok(key) => {
                     let response = serve(&stack, &key, access, is_routine, request, next).await;
                     (Some(key.actor.id), response.into_response())

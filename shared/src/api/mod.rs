@@ -10,6 +10,7 @@ mod endpoints;
 mod erasure;
 mod events;
 mod extract;
+mod find;
 mod jobs;
 mod keys;
 mod ledger;
@@ -47,6 +48,7 @@ fn routes() -> Vec<Route> {
         get("/v1/keys", ManageKeys, keys::list, "List API keys"),
         delete("/v1/keys/{id}", ManageKeys, keys::revoke, "Revoke an API key"),
         get("/v1/audit", Audit, audit::list, "List the audit trail, newest first"),
+        get("/v1/find", Read, find::find, "Find what an id or a reference names, with its timeline"),
         get("/v1/sources", Read, sources::list, "List sources"),
         get("/v1/sources/{id}/deliveries", Read, sources::deliveries, "Show how a source's provider retries"),
         post("/v1/sources/{id}/backfill", Operate, sources::backfill, "Queue a page of a Stripe source's past events"),
@@ -117,11 +119,12 @@ pub fn router(stack: Arc<Stack>) -> Router {
         Some(access) => router.route(path, caller::guard_route(&stack, access, is_routine, handler)),
         None => router.route(path, handler),
     };
-    routes()
+    let api = routes()
         .into_iter()
         .fold(Router::new(), add)
         .fallback(async || Code::NotFound.because("there is no such route"))
         .method_not_allowed_fallback(async || Code::MethodNotAllowed.because("this route does not take that method"))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .with_state(stack)
+        .with_state(stack.clone());
+    crate::console::mount(stack, api)
 }

@@ -10,15 +10,15 @@ use crate::Stack;
 use crate::erasure::{Order, rewrite};
 use crate::error::{Code, Error, Result};
 use crate::platform::blobs::{is_kept_for_good, is_key};
-use crate::store::{Condition, Item, Range, Write};
+use crate::store::{Condition, Item, Write};
 use crate::text::sha256;
 
 /// The letters about any of `subjects`, which are source hashes and trace ids.
 pub async fn about(stack: &Stack, subjects: BTreeSet<String>) -> Result<Vec<(Letter, Item)>> {
-    let reads: Vec<_> =
-        subjects.iter().map(|subject| stack.store.range_docs(Range::prefixed(links(subject), ""))).collect();
-    let ids: Vec<String> = stream::iter(reads).buffered(10).try_concat().await?;
-    let items = stack.store.get_many(&ids.iter().map(|id| key(id)).collect::<Vec<_>>()).await?;
+    let reads: Vec<_> = subjects.iter().map(|subject| stack.store.range(links(subject))).collect();
+    let links: Vec<Item> = stream::iter(reads).buffered(10).try_concat().await?;
+    let ids: BTreeSet<_> = links.iter().map(|link| link.key().sk).collect();
+let items = stack.store.get_many(&ids.iter().map(|id| key(id)).collect::<Vec<_>>()).await?;
     items.into_iter().map(|item| Ok((item.doc()?, item))).collect()
 }
 

@@ -4,13 +4,13 @@ use futures_util::future::join_all;
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::{About, Happening, Letter, State, key, links};
+use super::{About, Happening, Letter, State, key, link_key};
 use crate::Stack;
 use crate::error::{Code, Error, Result};
 use crate::events::decision::{AuditLine, Decision};
 use crate::platform::blobs::is_kept_for_good;
 use crate::platform::queue::{Queue, Received};
-use crate::store::{Condition, Contention, Item, Key, Write};
+use crate::store::{Condition, Contention, Item, Write};
 use crate::text::{derived_id, excerpt, label};
 
 const COLLECT_FOR: SignedDuration = SignedDuration::from_secs(20);
@@ -67,8 +67,8 @@ pub async fn keep(stack: &Stack, failed: Failed<'_>, cause: &Error) -> Result<()
         source_hash: failed.source_hash.or(field(&json, "source_hash")),
         event_id: failed.event_id.or(field(&json, "event_id")),
     };
-    if let Some(subject) = about.source_hash.as_ref().or(about.trace_id.as_ref()) {
-        stack.store.put(Item::new(&Key::new(links(subject), &id), &id)).await?;
+    for known_by in [&about.trace_id, &about.source_hash].into_iter().flatten() {
+        stack.store.put(Item::new(&link_key(known_by, &id), &())).await?;
     }
     let mut contention = Contention::new(&stack.host);
     loop {

@@ -10,6 +10,7 @@ pub mod decision;
 pub mod delivery_stats;
 pub(crate) mod erase;
 mod event;
+pub mod lookup;
 pub mod ordering;
 pub mod query;
 pub mod replay;
