@@ -106,6 +106,16 @@ async fn measure(stack: &Stack, times: &mut Times, [_, payouts, _]: [usize; 3]) 
             .median(what, REPEATS, async |_| stack.api.pages(Method::GET, &path, query.clone(), has_lines).await)
             .await?;
     }
+    let cookie = stack.sign_in().await?;
+    for (what, path) in [
+        ("Console: overview", ""),
+        ("Console: payouts", "/payouts"),
+        ("Console: one payout", &format!("/payouts/{payout}")),
+        ("Console: events", "/events"),
+        ("Console: endpoints", "/endpoints"),
+    ] {
+        times.median(what, REPEATS, async |_| stack.console(path, &cookie, None).await).await?;
+    }
     for (what, line) in [
         ("CLI: events list", "events list"),
         ("CLI: payouts show", &format!("payouts show {payout}")),

@@ -14,6 +14,7 @@ use serde_json::json;
 use settlehook::client::{self, Client};
 use settlehook::local::server::{bind, serve};
 use shared::platform::host::Host;
+use shared::platform::http::header;
 use shared::settings::Settings;
 use shared::webhooks::providers::sign;
 
@@ -91,6 +92,32 @@ impl Stack {
         let answer =
             self.api.http.send(client::post(&format!("{}/webhooks/feed", self.api.url), &headers, body)?).await;
         Ok(answer.map_err(anyhow::Error::from_boxed)?.status().as_u16())
+    }
+
+    /// Signs in to the console, and returns the session's cookie.
+    pub async fn sign_in(&self) -> Result<String> {
+        let cookie_of = |answer: &http::Response<bytes::Bytes>| {
+            let set = header(answer.headers(), "set-cookie").and_then(|cookie| cookie.split(';').next());
+            set.map(str::to_owned).context("no cookie")
+        };
+        let cookie = cookie_of(&self.console("", "", None).await?)?;
+        let token = cookie.split_once('=').context("no token")?.1;
+        cookie_of(&self.console("/do/sign-in", &cookie, Some(format!("key={KEY}&csrf={token}"))).await?)
+    }
+
+    /// Opens a page of the console, or posts a form to it.
+    pub async fn console(
+        &self,
+        path: &str,
+        cookie: &str,
+        form: Option<String>,
+    ) -> Result<http::Response<bytes::Bytes>> {
+        let request = http::Request::builder().method(if form.is_some() { "POST" } else { "GET" });
+        let request = request.uri(format!("{}/console{path}", self.api.url)).header("cookie", cookie);
+        let answer = self.api.http.send(request.body(form.unwrap_or_default().into())?).await;
+        let answer = answer.map_err(anyhow::Error::from_boxed)?;
+        ensure!(cookie.is_empty() || answer.status().as_u16() < 400, "{path} answered {}", answer.status());
+        Ok(answer)
     }
 
     pub async fn until_decided(&self, events: usize) -> Result<()> {

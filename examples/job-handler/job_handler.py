@@ -1,7 +1,7 @@
 """A job handler that checks that each file is a PDF, PNG or JPEG. docs/jobs.md has the protocol.
 
-As a Lambda function, its entry point is `handler.handler`.
-As a server: `pip install standardwebhooks`, then SECRET=whsec_… python handler.py
+As a Lambda function, its entry point is `job_handler.handler`.
+As a server: `pip install standardwebhooks`, then SECRET=whsec_… python job_handler.py
 """
 
 import base64

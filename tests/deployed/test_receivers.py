@@ -36,7 +36,7 @@ def test_the_example_handler_checks_each_file(tmp_path: Path) -> None:
         (tmp_path / name).write_bytes(content)
     with dev_stack(tmp_path, f"[jobs.identity]\nhandler = 'http://127.0.0.1:{port}/'") as dev:
         env = environment(dev.aws_url) | {"PORT": str(port), "SECRET": dev.cli.rows("jobs secrets")[0]["secret"]}
-        with serving(port, sys.executable, ROOT / "examples/job-handler/handler.py", env=env, log=tmp_path / "log"):
+        with serving(port, sys.executable, ROOT / "examples/job-handler/job_handler.py", env=env, log=tmp_path / "log"):
             job = dev.cli(f"jobs submit identity {tmp_path}/small.pdf {tmp_path}/large.png {tmp_path}/notes")
             small, large, notes = eventually(lambda: dev.cli(f"jobs show {job['id']}")["result"])["files"]
         assert (small["result"]["format"], large["result"]["format"]) == ("pdf", "png")

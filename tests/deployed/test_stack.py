@@ -93,7 +93,7 @@ def test_a_job_goes_from_a_presigned_upload_through_a_lambda_handler_to_an_endpo
     stack: Stack, provider: Dev, tmp_path: Path
 ) -> None:
     with zipfile.ZipFile(code := io.BytesIO(), "w") as archive:
-        archive.write(ROOT / "examples/job-handler/handler.py", "handler.py")
+        archive.write(ROOT / "examples/job-handler/job_handler.py", "handler.py")
     role = stack.aws("iam").get_role(RoleName=stack.resource("NotifierRole"))["Role"]["Arn"]
     function = {"FunctionName": "identity", "Runtime": "python3.11", "Handler": "handler.handler", "Role": role}
     stack.aws("lambda").create_function(Code={"ZipFile": code.getvalue()}, **function)

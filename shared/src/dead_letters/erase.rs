@@ -18,7 +18,7 @@ pub async fn about(stack: &Stack, subjects: BTreeSet<String>) -> Result<Vec<(Let
     let reads: Vec<_> = subjects.iter().map(|subject| stack.store.range(links(subject))).collect();
     let links: Vec<Item> = stream::iter(reads).buffered(10).try_concat().await?;
     let ids: BTreeSet<_> = links.iter().map(|link| link.key().sk).collect();
-let items = stack.store.get_many(&ids.iter().map(|id| key(id)).collect::<Vec<_>>()).await?;
+    let items = stack.store.get_many(&ids.iter().map(|id| key(id)).collect::<Vec<_>>()).await?;
     items.into_iter().map(|item| Ok((item.doc()?, item))).collect()
 }
 
