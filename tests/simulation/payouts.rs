@@ -62,8 +62,13 @@ impl Payouts {
             ReadFault::Status(429),
             ReadFault::LoseReply,
         ];
+        let mut creates = sim.chaos.draw(|rng| rng.choose_multiple(creates, 2));
+        // Chance alone seldom rejects the resend of a payout that was made.
+        if Self::stored(sim).iter().any(|payout| payout.state == State::Submitted) && sim.chaos.one_in(3) {
+            creates.insert(0, Reject);
+        }
         let told = sim.chaos.draw(|rng| Told {
-            creates: Some(rng.choose_multiple(creates, 2)),
+            creates: Some(creates),
             reads: Some(vec![rng.choice(reads).unwrap(); rng.choice([0, 0, 1, 3]).unwrap()]),
             outcome: rng.choice([Outcome::Paid, Outcome::Paid, Outcome::Failed, Outcome::Returned]),
             step_ms: rng.choice([0, 2000, 90_000, 2 * 86_400_000]),

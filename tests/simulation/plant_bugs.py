@@ -125,7 +125,8 @@ def simulate(seeds: str) -> str | None:
 def main() -> None:
     seeds, survivors = (sys.argv[1:] or ["0..400"])[0], 0
     junk = shutil.ignore_patterns("target", ".*", "node_modules")
-    shutil.copytree(ROOT, COPY, ignore=junk, dirs_exist_ok=True)
+    # Not with their times, or cargo would take a file that an earlier run had changed for one it has built.
+    shutil.copytree(ROOT, COPY, ignore=junk, dirs_exist_ok=True, copy_function=shutil.copy)
     for name, file, right, wrong in BUGS:
         path = COPY / "shared/src" / file
         code = path.read_text()
