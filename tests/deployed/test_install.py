@@ -14,6 +14,8 @@ def test_cargo_install_from_git(tmp_path: Path) -> None:
     # The debug profile and the shared target folder spare a second build of every dependency.
     options = ["--locked", "--debug", "--target-dir", BUILT.parent, "--root", tmp_path]
     run(tool("cargo"), "install", "--git", ROOT.as_uri(), "settlehook", *options, env=environment(NOWHERE))
+    # Installing moves the binary out of that folder, and the other tests need it.
+    run(tool("cargo"), "build", "--workspace", "--bins", env=environment(NOWHERE), cwd=ROOT)
     assert "balanced" in run(tmp_path / "bin/settlehook", "demo", env=environment(NOWHERE), cwd=tmp_path)
 
 
