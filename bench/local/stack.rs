@@ -53,7 +53,7 @@ impl Stack {
         let text = format!(
             "[sources.feed]\nprovider = 'bank-feed'\nsecrets = ['env:SECRET']\n\
              [sources.stripe]\nprovider = 'stripe'\nsecrets = ['env:SECRET']\n\
-             payouts = {{ api_key = 'env:UNUSED', max_calls_per_s = 1000, poll_schedule_s = [20] }}\n\
+             payouts = {{ api_key = 'env:UNUSED', max_calls_per_s = 1000, poll_schedule_s = [5] }}\n\
              [deliveries]\nallow_networks = ['127.0.0.0/8']\n[jobs.check]\nhandler = '{receiver}/handler'"
         );
         let folder = tempfile::tempdir()?;

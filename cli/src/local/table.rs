@@ -1,23 +1,31 @@
 //! The embedded DynamoDB, reached by the real SDK through its transport, with no port opened.
 
+use std::collections::HashSet;
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use dynoxide::Database;
+use dynoxide::actions::transact_write_items::{TransactWriteItemsRequest, TransactWriteItemsResponse};
 use dynoxide::errors::DynoxideError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use shared::error::Cause;
 use shared::platform::http::{Request, Response, Transport, header};
+use shared::platform::lock;
 use shared::store::schema;
 
 pub const NAME: &str = "settlehook";
 /// Never dialled: the transport answers for it.
 pub const ENDPOINT: &str = "http://127.0.0.1:0";
 
+/// At least this many transactions are remembered, which is far more than are made while the SDK retries one.
+const REMEMBERED: usize = 100_000;
+
+/// The database, and the tokens of the transactions that it has applied: the newer ones, then the older.
 #[derive(Clone)]
-pub struct Table(pub Database);
+pub struct Table(pub Database, Arc<Mutex<[HashSet<String>; 2]>>);
 
 impl Table {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
@@ -35,7 +43,21 @@ impl Table {
             let ttl = json!({"TableName": NAME, "TimeToLiveSpecification": {"AttributeName": schema::TTL_ATTRIBUTE, "Enabled": true}});
             database.update_time_to_live(serde_json::from_value(ttl)?)?;
         }
-        Ok(Self(database))
+        Ok(Self(database, Arc::default()))
+    }
+
+    /// Applies a transaction once. dynoxide can too, but reads every token of the last ten minutes on each call.
+    fn transact(&self, mut input: TransactWriteItemsRequest) -> Result<TransactWriteItemsResponse, DynoxideError> {
+        let (token, mut applied) = (input.client_request_token.take(), lock(&self.1));
+        if token.as_ref().is_some_and(|token| applied.iter().any(|tokens| tokens.contains(token))) {
+            return Ok(TransactWriteItemsResponse::default());
+        }
+        let output = self.0.transact_write_items(input)?;
+        if applied[0].len() == REMEMBERED {
+            applied[1] = std::mem::take(&mut applied[0]);
+        }
+        applied[0].extend(token);
+        Ok(output)
     }
 
     pub fn answer(&self, request: &Request) -> Result<Response, Cause> {
@@ -47,7 +69,7 @@ impl Table {
             "GetItem" => call(body, |input| database.get_item(input)),
             "PutItem" => call(body, |input| database.put_item(input)),
             "Query" => call(body, |input| database.query(input)),
-            "TransactWriteItems" => call(body, |input| database.transact_write_items(input)),
+            "TransactWriteItems" => call(body, |input| self.transact(input)),
             "UpdateItem" => call(body, |input| database.update_item(input)),
             other => Ok((400, json!({"__type": "UnknownOperationException", "message": other}).to_string())),
         }?;
