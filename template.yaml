@@ -351,7 +351,7 @@ Resources:
         Statement:
           - Effect: Allow
             Action: secretsmanager:GetSecretValue
-            Resource: !Ref SealingKey
+            Resource: !GetAtt SealingKey.Id # its ARN
 
   VpcPolicy:
     Type: AWS::IAM::ManagedPolicy
