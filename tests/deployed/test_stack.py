@@ -1,9 +1,11 @@
 """The default stack, with its roles enforced."""
 
+import http.client
 import io
 import json
 import zipfile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from harness import REGION, ROOT, Dev, bank_entry, eventually
@@ -109,3 +111,19 @@ def test_a_job_goes_from_a_presigned_upload_through_a_lambda_handler_to_an_endpo
     assert "Contents" not in stack.aws("s3").list_objects_v2(Bucket=stack.outputs["BucketName"], Prefix="35d/job")
     (tmp_path / "report.csv").write_text("reference,amount,currency,status\n")
     assert stack.cli(f"reconcile --source stripe {tmp_path}/report.csv")["result"]["breaks"] == 0
+
+
+def test_the_console_keeps_its_session_through_the_gateway(stack: Stack) -> None:
+    def visit(path: str, cookie: str, form: str | None = None) -> tuple[str, str]:
+        """The cookie that the answer sets, and the page."""
+        url = urlsplit(f"{stack.cli.url}/console{path}")
+        connection = http.client.HTTPConnection(url.netloc, timeout=60)
+        headers = {"cookie": cookie, "content-type": "application/x-www-form-urlencoded"}
+        connection.request("POST" if form else "GET", url.path, form, headers)
+        answer = connection.getresponse()
+        return answer.headers.get("set-cookie", "").split(";")[0], answer.read().decode()
+
+    token, page = visit("", "theme=dark")
+    assert 'name="key"' in page
+    session, _ = visit("/do/sign-in", token, f"key={stack.cli.key}&csrf={token.partition('=')[2]}")
+    assert "Sign out" in visit("", f"theme=dark; {session}")[1]
