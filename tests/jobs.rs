@@ -285,3 +285,15 @@ async fn a_file_past_lambdas_limit_is_uploaded_by_url_and_reaches_the_handler_by
     let job = project.json("jobs submit measure large --wait");
     assert_eq!(job["result"]["files"][0]["result"], json!({"bytes": 9 << 20, "overwrite": 403}));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_submission_that_was_written_though_it_seemed_not_to_be_makes_one_job() {
+    let world = World::with(KINDS).await;
+    let mut faults = [Fault::LoseReply, Fault::Conflict].into_iter();
+    world.gate.set(move |call| {
+        let fault = if call.name == "table TransactWriteItems" { faults.next() } else { None };
+        fault.unwrap_or_default().into()
+    });
+    let accepted = world.submit(ADMIN, &[CHECK], &FILES).await.ok();
+    assert_eq!(column(&world.get("/v1/jobs").await["data"], "/id"), [accepted["id"].as_str().unwrap()]);
+}

@@ -51,6 +51,8 @@ pub async fn submit(stack: &Stack, client: &str, by: Option<&Actor>, mut submiss
         let files: Vec<_> = submission.files.iter().map(|(_, bytes)| text::sha256(bytes)).collect();
         text::json(&(&params, files, &submission.uploads))
     });
+    // One id for every try, because a write that seemed to fail may have been applied, or may yet be.
+    let id = format!("job_{}", stack.host.random_id());
     let (mut contention, mut attached) = (Contention::new(&stack.host), None);
     loop {
         let claim = match claim_key(stack, client, &submission, content.as_deref().unwrap_or_default()).await? {
@@ -66,7 +68,7 @@ pub async fn submit(stack: &Stack, client: &str, by: Option<&Actor>, mut submiss
         files.extend(uploaded);
         let now = stack.host.now();
         let mut change = Change::of(&Job {
-            id: format!("job_{}", stack.host.random_id()),
+            id: id.clone(),
             client: client.into(),
             kind: submission.kind.clone(),
             key: submission.key.clone(),
@@ -96,6 +98,9 @@ pub async fn submit(stack: &Stack, client: &str, by: Option<&Actor>, mut submiss
             return Ok(job.view(None));
         }
         contention.wait().await?;
+        if let Some((job, stored)) = query::find(stack, None, &id).await? {
+            return query::detail(stack, &job, &stored).await;
+        }
     }
 }
 
