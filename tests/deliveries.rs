@@ -212,3 +212,19 @@ async fn registrations_and_pings_are_rate_limited_per_client() {
     let answers = futures_util::future::join_all((0..21).map(|_| world.post(&ping, json!({})))).await;
     assert_eq!(answers.iter().filter(|answer| answer.status == 429).count(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rotation_that_was_written_though_it_seemed_not_to_be_keeps_the_old_secret() {
+    let world = World::new().await;
+    world.register(&Receiver::new(&world, "shop").url, &["*"]).await;
+    let stored = || world.docs("endpoint#").into_iter().find(|doc| doc["sealed_secret"].is_string()).unwrap();
+    let (before, mut faults) = (stored(), [Fault::LoseReply, Fault::Conflict].into_iter());
+    world.gate.set(move |call| {
+        let fault = if call.mentions("sealed_secret") { faults.next() } else { None };
+        fault.unwrap_or_default().into()
+    });
+    world.post(&format!("/v1/endpoints/{}/rotate", before["id"].as_str().unwrap()), json!({})).await.ok();
+    let after = stored();
+    assert_eq!(after["version"], before["version"].as_u64().unwrap() + 2, "it was written twice");
+    assert_eq!(after["previous_secret"][0], before["sealed_secret"]);
+}

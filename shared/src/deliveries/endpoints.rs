@@ -197,7 +197,10 @@ pub async fn rotate(stack: &Stack, endpoint: Endpoint, overlap: Duration) -> Res
     let (secret, until) = (signing::generate(&stack.host), stack.host.now() + overlap);
     let sealed = signing::seal(stack, &endpoint.id, &secret).await?;
     let swap = |endpoint: &mut Endpoint| {
-        endpoint.previous_secret = Some((std::mem::replace(&mut endpoint.sealed_secret, sealed.clone()), until))
+        // A write that seemed to fail may have been applied, and a second swap would drop the old secret.
+        if endpoint.sealed_secret != sealed {
+            endpoint.previous_secret = Some((std::mem::replace(&mut endpoint.sealed_secret, sealed.clone()), until));
+        }
     };
     Ok(change(stack, endpoint, swap).await?.with_secret(&secret))
 }
