@@ -22,13 +22,22 @@ struct Record {
 #[serde(transparent, bound = "")]
 pub struct Recorded<T> {
     pub json: Value,
+    /// An earlier call made this result, and this one has had no effect.
+    #[serde(skip)]
+    pub is_replay: bool,
     #[serde(skip)]
     of: PhantomData<fn() -> T>,
 }
 
+impl<T> Recorded<T> {
+    pub fn replayed(self) -> Self {
+        Self { is_replay: true, ..self }
+    }
+}
+
 impl<T: Serialize> From<T> for Recorded<T> {
     fn from(result: T) -> Self {
-        Self { json: json!(result), of: PhantomData }
+        Self { json: json!(result), is_replay: false, of: PhantomData }
     }
 }
 
@@ -64,7 +73,7 @@ impl Idempotent {
     pub async fn first_result<T>(&self, store: &Store) -> Result<Option<Recorded<T>>> {
         match store.get_doc::<Record>(&self.record).await? {
             Some(record) if record.request != self.request => Err(conflict()),
-            record => Ok(record.map(|record| Recorded { json: record.result, of: PhantomData })),
+            record => Ok(record.map(|record| Recorded { json: record.result, is_replay: true, of: PhantomData })),
         }
     }
 

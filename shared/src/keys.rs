@@ -36,6 +36,11 @@ pub enum Access {
 impl Role {
     pub const ALL: [Self; 4] = [Self::Client, Self::Auditor, Self::Operator, Self::Admin];
 
+    /// Staff see every client, and may act for any.
+    pub fn is_staff(self) -> bool {
+        self != Self::Client
+    }
+
     pub fn may(self, access: Access) -> bool {
         use Role::*;
         match access {

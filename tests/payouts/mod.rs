@@ -1,8 +1,10 @@
+mod approval;
 mod contract;
 mod controls;
 mod create;
 mod evidence;
 mod polling;
+mod refusals;
 mod restore;
 mod review;
 

@@ -70,6 +70,8 @@ impl Data {
                 folder.display()
             );
         }
+        // From here on it holds items that an older release must not open.
+        write_whole(&folder.join("format"), FORMAT.to_string().as_bytes())?;
         let deployment = remembered(&folder.join("deployment"), || format!("local-{}", host.random_id()).into())?;
         remembered(&secret_folder(folder).0.join(Stack::SEALING_KEY_NAME), || keys::generate(host))?;
         Ok(Self {

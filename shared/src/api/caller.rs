@@ -168,13 +168,13 @@ pub(super) struct ActingFor {
 async fn admit(key: ApiKey, access: Access, parts: &mut Parts) -> Result<Caller> {
     check_role(key.role, access)?;
     let Params(ActingFor { client }) = Params::from_request_parts(parts, &()).await?;
-    if key.role == Role::Client && client.as_ref().is_some_and(|client| *client != key.client) {
-        return Err(Code::Forbidden.because("a client key may act only for its own client"));
+    if !key.role.is_staff() && client.as_ref().is_some_and(|client| *client != key.client) {
+        return Err(Code::Forbidden.because("this key may act only for its own client"));
     }
     client.iter().try_for_each(|client| check_name("client", client))?;
     let idempotency_key = parts.headers.get("idempotency-key").map(|key| key.to_str().map(Into::into)).transpose();
     Ok(Caller {
-        is_confined: key.role == Role::Client || client.is_some(),
+        is_confined: !key.role.is_staff() || client.is_some(),
         client: client.unwrap_or(key.client),
         actor: key.actor,
         role: key.role,

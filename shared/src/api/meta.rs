@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::answer::ErrorBody;
 use super::caller::ActingFor;
 use super::operation::Operation;
-use super::route::{Idempotency, Route};
+use super::route::Route;
 use super::{Answer, ok, routes};
 use crate::keys::Role;
 use crate::text::label;
@@ -68,11 +68,11 @@ fn operation(route: &Route, components: &mut SchemaGenerator) -> Value {
         operation.answer::<ErrorBody>("4XX", "Refused");
         operation.answer::<ErrorBody>("5XX", "Not completed; it may or may not have taken effect");
     }
-    if let Some(idempotency) = &route.idempotency {
+    if route.method == http::Method::POST {
         operation.parameters.push(json!({
             "name": "Idempotency-Key",
             "in": "header",
-            "required": *idempotency == Idempotency::Required,
+            "required": route.needs_key,
             "description": "The same key and body get the first result again.",
             "schema": {"type": "string", "minLength": 1, "maxLength": 255},
         }));

@@ -11,13 +11,6 @@ use super::operation::{Described, Operation};
 use crate::Stack;
 use crate::keys::Access;
 
-/// How a route treats the `Idempotency-Key` header.
-#[derive(PartialEq)]
-pub enum Idempotency {
-    Required,
-    Optional,
-}
-
 pub struct Route {
     pub method: Method,
     pub path: &'static str,
@@ -26,7 +19,8 @@ pub struct Route {
     pub summary: &'static str,
     pub handler: MethodRouter<Arc<Stack>>,
     pub describe: fn(&mut Operation),
-    pub idempotency: Option<Idempotency>,
+    /// Whether a call without an `Idempotency-Key` is refused.
+    pub needs_key: bool,
     pub is_routine: bool,
 }
 
@@ -48,7 +42,7 @@ macro_rules! methods {
                 summary,
                 handler: routing::$name(handler),
                 describe: H::describe,
-                idempotency: None,
+                needs_key: false,
                 is_routine: false,
             }
         }
@@ -58,8 +52,8 @@ macro_rules! methods {
 methods!(get GET, post POST, put PUT, delete DELETE);
 
 impl Route {
-    pub fn keyed(self, idempotency: Idempotency) -> Self {
-        Self { idempotency: Some(idempotency), ..self }
+    pub fn needing_key(self) -> Self {
+        Self { needs_key: true, ..self }
     }
 
     /// Machine traffic: from a `client` key, only a forbidden call goes into the audit trail.

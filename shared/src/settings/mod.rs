@@ -70,12 +70,16 @@ impl Settings {
         };
         let file: File =
             toml::from_str(text).map_err(|error| fault(error.span().unwrap_or_default(), error.message()))?;
-        let sources = file.sources.into_iter().map(|(name, settings)| {
+        let mut sources = BTreeMap::<String, Source>::new();
+        for (name, settings) in file.sources {
             let source = Source::new(name.get_ref(), settings).map_err(|misfit| {
                 fault(misfit.span.unwrap_or(name.span()), &format!("source {}: {}", name.get_ref(), misfit.why))
             })?;
-            Ok((name.into_inner(), source))
-        });
+            if sources.values().any(|other| other.is_called(&source.name) || other.is_called(name.get_ref())) {
+                return Err(fault(name.span(), "renamed_from must not be the name of another source"));
+            }
+            sources.insert(source.name.clone(), source);
+        }
         let jobs = file.jobs.into_iter().map(|(name, kind)| {
             if BUILT_IN.contains(&name.get_ref().as_str()) || check_name("", name.get_ref()).is_err() {
                 return Err(fault(name.span(), "a job kind needs a plain name other than export or reconcile"));
@@ -85,7 +89,7 @@ impl Settings {
         Ok(Self {
             jobs: jobs.collect::<Result<_>>()?,
             deliveries: file.deliveries,
-            sources: sources.collect::<Result<_>>()?,
+            sources,
             ingest: file.ingest,
             output: file.output,
             payouts: file.payouts,
@@ -100,7 +104,12 @@ impl Settings {
     pub fn source_of(&self, client: Option<&str>, name: &str) -> Result<&Source> {
         let unknown =
             || Code::UnknownSource.because(format!("there is no source named {:?} for this client", excerpt(name)));
-        self.sources.get(name).filter(|source| source.is_seen_by(client)).ok_or_else(unknown)
+        self.sources.get(self.stored_name(name)).filter(|source| source.is_seen_by(client)).ok_or_else(unknown)
+    }
+
+    /// The name under which a source's things are stored, from either of its names.
+    pub fn stored_name<'a>(&'a self, name: &'a str) -> &'a str {
+        self.sources.values().find(|source| source.is_called(name)).map_or(name, |source| &source.name)
     }
 }
 

@@ -25,6 +25,8 @@ const TEN_YEARS_S: u64 = 3650 * DAY.as_secs();
 pub struct SourceSettings {
     provider: Spanned<String>,
     client: Option<String>,
+    /// The name that it had when its first event or payout was stored.
+    renamed_from: Option<String>,
     #[serde(default)]
     pub shadow: bool,
 
@@ -69,7 +71,10 @@ fn references<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Referenc
 
 #[derive(Debug)]
 pub struct Source {
+    /// What everything is stored under. A rename does not change it.
     pub name: String,
+    /// Its name in the settings, if that is a newer one. Either name finds it.
+    pub renamed_to: Option<String>,
     pub provider: Provider,
     pub settings: SourceSettings,
 }
@@ -92,7 +97,11 @@ impl Source {
         settings.report.timezone = settings.timezone.clone().map(|zone| zone.0);
         let provider = providers::named(settings.provider.get_ref(), &settings)
             .map_err(|why| Misfit { span: Some(settings.provider.span()), why })?;
-        let source = Self { name: name.into(), provider, settings };
+        let (name, renamed_to) = match &settings.renamed_from {
+            Some(first) => (check_name("renamed_from", first).map(|()| first.clone())?, Some(name.to_owned())),
+            None => (name.to_owned(), None),
+        };
+        let source = Self { name, renamed_to, provider, settings };
         let provider = &source.provider.name;
         check_name("client", source.client())?;
         if let Some(needed) = source.provider.scheme.missing_setting(&source) {
@@ -109,6 +118,10 @@ impl Source {
             adapter.check_settings(payouts)?;
         }
         Ok(source)
+    }
+
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.renamed_to.as_deref() == Some(name)
     }
 
     pub fn client(&self) -> &str {

@@ -129,8 +129,13 @@ impl Item {
         number.parse().or_transient("reading a stored number")
     }
 
+    /// The format of the release that wrote it.
+    pub fn format(&self) -> Result<u32> {
+        Ok(self.number("v")?.try_into().unwrap_or(u32::MAX))
+    }
+
     pub fn doc<T: DeserializeOwned>(&self) -> Result<T> {
-        check_format(self.number("v")?.try_into().unwrap_or(u32::MAX))?;
+        check_format(self.format()?)?;
         serde_json::from_str(self.text("doc").unwrap_or_default()).or_transient("reading a stored item")
     }
 }

@@ -20,7 +20,7 @@ use crate::platform::aws::Aws;
 use crate::platform::host::Host;
 
 /// The version of every stored item and queued message.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 pub struct Store {
     client: aws_sdk_dynamodb::Client,

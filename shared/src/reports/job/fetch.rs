@@ -110,6 +110,6 @@ impl Run<'_> {
         }
         let mut file = tempfile::tempfile().or_transient(FETCHING)?;
         file.write_all(&adapter.statement(objects)?).or_transient(FETCHING)?;
-        self.parse(&format!("{} {}", self.source.name, self.params.day.unwrap_or_default()), file).await
+        self.parse(&format!("{} {}", self.source.name, self.params.day.unwrap_or_default()), file, Vec::new()).await
     }
 }

@@ -77,7 +77,7 @@ impl Run<'_> {
 
     async fn advance(&self, phase: Phase) -> Result<Result<Results, Phase>> {
         Ok(Err(match (phase, self.job.file()) {
-            (Phase::Start, Some(file)) => self.parse(&file.name, self.download(file).await?).await?,
+            (Phase::Start, Some(file)) => self.parse(&file.name, self.download(file).await?, Vec::new()).await?,
             (Phase::Start, None) => Phase::Fetching(self.begin_fetch().await?),
             (Phase::Fetching(progress), _) => self.fetch(progress).await?,
             (Phase::Matching(results, progress), _) => match self.match_lines(results, progress).await? {

@@ -8,7 +8,7 @@ use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
 use futures_util::{StreamExt, stream};
 
 use super::matching::{Progress, StoredLine};
-use super::results::{HEADER, Outcome, Results};
+use super::results::{HEADER, Outcome, Results, UnreadAccount};
 use super::{Phase, Run, start_of};
 use crate::error::{Code, OrTransient, Result};
 use crate::platform::blobs::{DAY, IN_TRANSIT};
@@ -53,7 +53,7 @@ impl Run<'_> {
         }
     }
 
-    pub(super) async fn parse(&self, name: &str, mut file: File) -> Result<Phase> {
+    pub(super) async fn parse(&self, name: &str, mut file: File, _unread: Vec<UnreadAccount>) -> Result<Phase> {
         let (mut summary, lines, counts) = spool_lines(&mut file, &self.options())?;
         let given = self.params.first_day.zip(self.params.last_day).or(self.params.day.zip(self.params.day));
         summary.period = given.map(|(first, last)| Period { first, last }).or(summary.period);

@@ -39,6 +39,13 @@ pub struct Results {
     pub rows: Vec<[String; 10]>,
 }
 
+/// A provider account that a fetched statement lacks, because the provider refused to list it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct UnreadAccount {
+    pub account: String,
+    pub why: String,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub result: Kind,
