@@ -64,6 +64,33 @@ impl<S: Sync> FromRequestParts<S> for Caller {
     }
 }
 
+/// Who is calling a route that is about the whole stack. It has no client, so such a route refuses `?client=`.
+#[derive(Debug, Clone)]
+pub struct Operator {
+    pub actor: Actor,
+    pub role: Role,
+    caller: Caller,
+}
+
+impl Operator {
+    pub fn idempotent(&self, operation: &str, request: &impl serde::Serialize) -> Result<Option<Idempotent>> {
+        self.caller.idempotent(operation, request)
+    }
+
+    pub fn must_be_idempotent(&self, operation: &str, request: &impl serde::Serialize) -> Result<Idempotent> {
+        self.caller.must_be_idempotent(operation, request)
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Operator {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let caller = Caller::from_request_parts(parts, state).await?;
+        Ok(Self { actor: caller.actor.clone(), role: caller.role, caller })
+    }
+}
+
 /// Lets only keys with `access` through to `handlers`, puts every write in the audit trail, and logs every fault.
 pub fn guard<S: Clone + Send + Sync + 'static>(
     stack: &Arc<Stack>,

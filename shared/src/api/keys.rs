@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::extract::Id;
-use super::{Answer, App, Body, Caller, ok};
+use super::{Answer, App, Body, Operator, ok};
 use crate::keys::{self, ApiKey, NewKey};
 use crate::platform::secrets::ExposeSecret;
 use crate::store::{Page, PageRequest};
@@ -16,7 +16,7 @@ pub struct MadeKey {
     key: String,
 }
 
-pub async fn create(State(stack): App, caller: Caller, Body(new): Body<NewKey>) -> Answer<MadeKey, 201> {
+pub async fn create(State(stack): App, caller: Operator, Body(new): Body<NewKey>) -> Answer<MadeKey, 201> {
     let secret = keys::generate(&stack.host);
     let made = keys::register(&stack.store, &stack.host, &secret, new, Some(&caller.actor)).await?;
     ok(MadeKey { made, key: secret.expose_secret().into() })

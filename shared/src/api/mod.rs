@@ -27,7 +27,7 @@ use std::sync::Arc;
 use answer::{Answer, RawAnswer, ok, raw};
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
-pub use caller::{Caller, guard};
+pub use caller::{Caller, Operator, guard};
 pub use extract::{Body, Params};
 pub use meta::openapi;
 use route::Route;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::answer::{RAW_TYPE, Raw, Reply};
 use super::extract::{Id, Paging};
-use super::{App, Body, Caller, Params};
+use super::{App, Body, Caller, Operator, Params};
 use crate::store::PageRequest;
 use crate::text::NAME_PATTERN;
 
@@ -76,6 +76,8 @@ pub trait Input {
 impl Input for App {}
 
 impl Input for Caller {}
+
+impl Input for Operator {}
 
 impl Input for Id {
     fn describe(operation: &mut Operation) {
