@@ -14,6 +14,7 @@ from typing import Any
 SCHEMA = """
     CREATE TABLE IF NOT EXISTS handled (id TEXT PRIMARY KEY);
     CREATE TABLE IF NOT EXISTS bank_entries (account_id TEXT NOT NULL, amount TEXT NOT NULL, currency TEXT);
+    CREATE TABLE IF NOT EXISTS payouts (id TEXT PRIMARY KEY, version INTEGER NOT NULL, state TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS paid_invoices (reference TEXT NOT NULL);
 """
 
@@ -25,8 +26,22 @@ def apply(database: sqlite3.Connection, event: dict[str, Any]) -> None:
         entry = data["entry"]
         row = (entry["account_id"], entry["amount"], entry.get("currency"))
         database.execute("INSERT INTO bank_entries VALUES (?, ?, ?)", row)
-    elif event["type"] == "payout.succeeded":
-        database.execute("INSERT INTO paid_invoices VALUES (?)", (data["reference"],))
+    elif event["type"].startswith("payout."):
+        follow_payout(database, data)
+
+
+def follow_payout(database: sqlite3.Connection, payout: dict[str, Any]) -> None:
+    """No ending is final: a bank can return a paid payout, and a failed one can turn out to have been paid.
+
+    Events also come in any order. Each holds the whole payout, so the one with the highest `version` is the truth.
+    """
+    seen = database.execute("SELECT version FROM payouts WHERE id = ?", (payout["id"],)).fetchone()
+    if seen and seen[0] >= payout["version"]:
+        return
+    database.execute("REPLACE INTO payouts VALUES (?, ?, ?)", (payout["id"], payout["version"], payout["state"]))
+    database.execute("DELETE FROM paid_invoices WHERE reference = ?", (payout["reference"],))
+    if payout["funds"] == "settled":  # unlike `state`, this also says where the money is during a review
+        database.execute("INSERT INTO paid_invoices VALUES (?)", (payout["reference"],))
 
 
 def apply_once(database: sqlite3.Connection, event: dict[str, Any]) -> None:
