@@ -176,6 +176,23 @@ fn init_writes_settings_that_run_and_doctor_says_what_is_left_to_do() {
 }
 
 #[test]
+fn doctor_fails_on_a_placeholder_and_init_suggests_limits_in_the_providers_currency() {
+    let mut project = Project::new("");
+    project.ok("init razorpay square --config new.toml");
+    let written = project.read("new.toml");
+    assert!(written.contains("# max_per_payout = { INR") && written.contains("# approve_above = { INR"), "{written}");
+    assert!(!written.contains("USD"), "{written}");
+    project.write("settlehook.toml", &written);
+    project.start("--sandbox");
+    project.write(".settlehook/secrets/razorpay-api-key", "id:secret");
+    let (code, output) = project.run("doctor");
+    let keys = ["sources.razorpay.payouts.account_number", "sources.square.url"];
+    assert!(code == 1 && keys.iter().all(|key| output.contains(key)) && output.ends_with("2 to fix.\n"), "{output}");
+    project.write("settlehook.toml", written.replace("REPLACE", "7878") + "# REPLACE nothing more");
+    project.ok("doctor");
+}
+
+#[test]
 fn tail_prints_each_event_once_as_it_arrives() {
     let mut project = Project::new(SETTINGS);
     project.start("");

@@ -31,12 +31,19 @@ pub struct Project {
 }
 
 impl Project {
+    /// `None` stands for the built-in settings.
+    fn path(&self) -> Option<&Path> {
+        self.config.as_deref().or(Some(Path::new(DEFAULT_CONFIG)).filter(|path| path.exists()))
+    }
+
+    pub fn settings_text(&self) -> anyhow::Result<String> {
+        let Some(path) = self.path() else { return Ok(BUILT_IN_CONFIG.into()) };
+        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+    }
+
     pub fn settings(&self) -> anyhow::Result<Settings> {
-        let Some(path) = self.config.as_deref().or(Some(Path::new(DEFAULT_CONFIG)).filter(|path| path.exists())) else {
-            return Ok(Settings::parse(BUILT_IN_CONFIG)?);
-        };
-        let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-        Settings::parse(&text).with_context(|| path.display().to_string())
+        let path = self.path().unwrap_or(Path::new("the built-in settings"));
+        Settings::parse(&self.settings_text()?).with_context(|| path.display().to_string())
     }
 }
 

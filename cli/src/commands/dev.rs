@@ -54,7 +54,8 @@ impl Dev {
                 (Some(_), false) => ", pays out through its provider",
                 (None, _) => "",
             };
-            eprintln!("  POST /webhooks/{} ({}{pays})", source.name, source.provider.name);
+            let was = source.renamed_to.as_ref().map(|_| format!(", renamed from {}", source.name)).unwrap_or_default();
+            eprintln!("  POST /webhooks/{} ({}{was}{pays})", source.current_name(), source.provider.name);
         }
         if shared::console::is_on() {
             eprintln!("Console: {}/console", running.url);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use shared::Code;
 use shared::platform::host::Host;
 use shared::platform::secrets::{CACHED, Reference, Secrets, Service};
-use shared::settings::Settings;
+use shared::settings::{PLACEHOLDER, Settings, placeholders};
 use shared::text::label;
 
 use super::args::ProjectSecrets;
@@ -42,6 +42,9 @@ impl Doctor {
     pub async fn run(self) -> Exit {
         let (mut checks, as_json, settings) = (Checks::default(), self.remote.json, self.secrets.project.settings());
         checks.note("settings", settings.as_ref().err().map(|error| format!("{error:#}")));
+        for key in placeholders(&self.secrets.project.settings_text().unwrap_or_default()) {
+            checks.note(key, Some(format!("it still says {PLACEHOLDER}; fill it in")));
+        }
         if let Ok(settings) = &settings {
             check_secrets(&self.secrets, settings, &mut checks).await?;
         }
@@ -75,17 +78,26 @@ async fn check_secrets(project: &ProjectSecrets, settings: &Settings, checks: &m
                 (Code::SecretMissing, Reference::Stored(..), None) => "it is missing; `settlehook dev` makes webhook secrets, and --stack looks in AWS".into(),
                 _ => error.to_string(),
             });
-            checks.note(format!("{}: {reference}", source.name), fix);
+            checks.note(format!("{}: {reference}", source.current_name()), fix);
         }
     }
     Ok(())
 }
 
-async fn check_stack(remote: &Remote, settings: Option<&Settings>, checks: &mut Checks) -> anyhow::Result<()> {
-    let running = remote.list("/v1/sources", json!({}), usize::MAX).await?;
+/// The name under which a source of `GET /v1/sources` stores its things.
+fn stored_name(source: &Value) -> String {
+    text(if source["renamed_from"].is_null() { &source["name"] } else { &source["renamed_from"] })
+}
+
+async fn check_sources(remote: &Remote, settings: Option<&Settings>, checks: &mut Checks) -> anyhow::Result<()> {
+    let listed = remote.get("/v1/sources", Value::Null).await?;
+    let running = screen::items(&listed["data"]);
     for source in settings.into_iter().flat_map(|settings| settings.sources.values()) {
         let is_live = running.iter().any(|each| {
-            each["name"] == source.name && each["provider"] == source.provider.name && each["shadow"] == source.shadow
+            each["name"] == source.current_name()
+                && stored_name(each) == source.name
+                && each["provider"] == source.provider.name
+                && each["shadow"] == source.shadow
         });
         let fix = match is_live {
             true => remote.get(&format!("/v1/sources/{}/deliveries", source.name), Value::Null).await?["warning"]
@@ -93,8 +105,41 @@ async fn check_stack(remote: &Remote, settings: Option<&Settings>, checks: &mut 
                 .map(Into::into),
             false => Some("the stack runs with other settings; restart `settlehook dev`, or run `sam deploy`".into()),
         };
-        checks.note(format!("{} in the stack", source.name), fix);
+        checks.note(format!("{} in the stack", source.current_name()), fix);
     }
+
+    let mut missing: Vec<_> = screen::items(&listed["missing"]).iter().map(text).collect();
+    // Before a deploy is the time to hear of it: afterwards, events have already been repeated.
+    for name in running.iter().map(stored_name) {
+        if settings.is_some_and(|settings| settings.lacks(&name)) && has_stored(remote, &name).await? {
+            missing.push(name);
+        }
+    }
+    if missing.is_empty() {
+        checks.note("every stored source is in the settings", None);
+    }
+    for name in missing {
+        let fix = format!(
+            "it has events or payouts stored. If it was renamed, give the new source `renamed_from = \"{name}\"`; \
+             if it is gone for good, put `retired_sources = [\"{name}\"]` at the top of the settings"
+        );
+        checks.note(format!("{name} is in the settings"), Some(fix));
+    }
+    Ok(())
+}
+
+/// Whether a running source has an event, or one of the newest payouts.
+async fn has_stored(remote: &Remote, source: &str) -> anyhow::Result<bool> {
+    for path in ["/v1/events", "/v1/payouts"] {
+        if !screen::items(&remote.get(path, json!({"source": source})).await?["data"]).is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+async fn check_stack(remote: &Remote, settings: Option<&Settings>, checks: &mut Checks) -> anyhow::Result<()> {
+    check_sources(remote, settings, checks).await?;
     for (check, path, query, command) in [
         ("dead letters", "/v1/dead-letters", json!({}), "dead-letters list"),
         ("payouts in review", "/v1/payouts", json!({"state": "review"}), "payouts review"),

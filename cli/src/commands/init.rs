@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::builder::PossibleValuesParser;
 use shared::payouts::providers as payout_providers;
-use shared::settings::Settings;
+use shared::settings::{Settings, placeholders};
 use shared::webhooks::providers::NAMES;
 
 use super::{Exit, verdict};
@@ -50,7 +50,8 @@ fn source(name: &str) -> String {
         "standard-webhooks-v2a" => public_key + "endpoint_id = \"REPLACE\"\n",
         "truelayer" => "# sandbox = true\n".into(),
         "wise" => {
-            public_key + "webhook_id = \"REPLACE\" # your subscription's id; Wise signs every customer's with one key\n"
+            public_key
+                + "webhook_id = \"REPLACE\" # your subscription's id, or a list; Wise signs every customer's with one key\n"
         }
         _ => secrets,
     };
@@ -62,9 +63,19 @@ fn source(name: &str) -> String {
             "\n[sources.{name}.payouts] # remove this table if you do not pay out through it\napi_key = \"ssm:{name}-api-key\"\n"
         );
         text += if name == "razorpay" { "account_number = \"REPLACE\" # your own account at RazorpayX\n" } else { "" };
-        text += "# max_per_payout = { USD = \"5000\" }\n";
+        text += &suggested_limits(name);
     }
     text
+}
+
+/// A limit holds only for the currency that it names, and RazorpayX pays in rupees alone.
+fn suggested_limits(provider: &str) -> String {
+    let (currency, cap, approve_above) =
+        if provider == "razorpay" { ("INR", "500000", "100000") } else { ("USD", "5000", "1000") };
+    format!(
+        "# max_per_payout = {{ {currency} = \"{cap}\" }} # name each currency that you pay in\n\
+         # approve_above = {{ {currency} = \"{approve_above}\" }} # a larger payout waits for a second person\n"
+    )
 }
 
 impl Init {
@@ -76,7 +87,7 @@ impl Init {
         let mut file = std::fs::File::create_new(&self.config)
             .with_context(|| format!("cannot create {path}; choose another with --config"))?;
         file.write_all(text.as_bytes())?;
-        let fill_in = if text.contains("REPLACE") { " Fill in each REPLACE." } else { "" };
+        let fill_in = if placeholders(&text).is_empty() { "" } else { " Fill in each REPLACE." };
         say(format!("Wrote {path}.{fill_in} Then run `settlehook dev --sandbox`, and `settlehook doctor` beside it."));
         verdict(true)
     }

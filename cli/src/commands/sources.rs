@@ -69,7 +69,7 @@ impl Action {
                         "/v1/sources",
                         Value::Null,
                         usize::MAX,
-                        "name provider client shadow ordered payouts",
+                        "name provider client shadow ordered payouts renamed_from",
                         "sources",
                     )
                     .await
@@ -110,10 +110,10 @@ impl Register {
         let Some(reference) = vacant else {
             bail!(
                 "{} has nowhere to keep a new secret; add an unused ssm:, secretsmanager: or file: reference to its secrets",
-                source.name
+                source.current_name()
             );
         };
-        let url = format!("{}/{}", super::args::webhooks_url(&self.webhook_url), source.name);
+        let url = format!("{}/{}", super::args::webhooks_url(&self.webhook_url), source.current_name());
         let (endpoint, secret) =
             stripe_api::register(&host, &secrets, source, &url, &self.events, self.connect).await?;
         let stored = match reference {

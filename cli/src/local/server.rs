@@ -91,7 +91,7 @@ pub async fn start(options: Options<'_>) -> anyhow::Result<Running> {
         .route("/webhooks/{*source}", any(webhook).with_state(ingest))
         .route("/local/output", output.with_state(data.queues.clone()))
         .merge(super::links::router(data.blobs.clone()))
-        .merge(mount::routes(&sandboxes));
+        .merge(mount::routes(&by_either_name(&sandboxes, &stack.settings)));
     tasks.spawn(serve(listener, router));
     for (queue, concurrency) in pump::FUNCTIONS {
         tasks.spawn(pump::feed(stack.clone(), data.queues.clone(), queue, concurrency));
@@ -109,6 +109,13 @@ pub async fn start(options: Options<'_>) -> anyhow::Result<Running> {
         aws_url = Some(url);
     }
     Ok(Running { url, aws_url, admin_key, stack, data, sandboxes, tasks })
+}
+
+/// So that `settlehook sandbox --source` takes a renamed source's new name too.
+fn by_either_name(sandboxes: &Sandboxes, settings: &Settings) -> Sandboxes {
+    let sources = settings.sources.values();
+    let renamed = sources.filter_map(|source| Some((source.renamed_to.clone()?, sandboxes.get(&source.name)?.clone())));
+    renamed.chain(sandboxes.clone()).collect()
 }
 
 /// Hands ingest the request in the form that API Gateway would.

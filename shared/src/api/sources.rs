@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::extract::Id;
 use super::{Answer, App, Body, Caller, Params, ok};
+use crate::background::known_sources;
 use crate::events::delivery_stats::{self, Stats};
 use crate::store::Page;
 use crate::webhooks::stripe_api::{self, Backfill, Backfilled};
@@ -12,6 +13,8 @@ use crate::webhooks::stripe_api::{self, Backfill, Backfilled};
 #[derive(Serialize, JsonSchema)]
 pub struct Source {
     name: String,
+    /// Its first name, under which its events and payouts are stored and shown.
+    renamed_from: Option<String>,
     provider: String,
     client: String,
     shadow: bool,
@@ -19,17 +22,27 @@ pub struct Source {
     payouts: bool,
 }
 
-pub async fn list(State(stack): App, caller: Caller) -> Answer<Page<Source>> {
+#[derive(Serialize, JsonSchema)]
+pub struct Sources {
+    #[serde(flatten)]
+    page: Page<Source>,
+    /// Sources that have events or payouts stored, and that the settings neither name nor retire. Only staff see them.
+    missing: Vec<String>,
+}
+
+pub async fn list(State(stack): App, caller: Caller) -> Answer<Sources> {
+    let missing = if caller.scope().is_none() { known_sources::missing(&stack).await? } else { Vec::new() };
     let sources =
         stack.settings.sources.values().filter(|source| source.is_seen_by(caller.scope())).map(|source| Source {
-            name: source.name.clone(),
+            name: source.current_name().into(),
+            renamed_from: source.renamed_to.is_some().then(|| source.name.clone()),
             provider: source.provider.name.clone(),
             client: source.client().into(),
             shadow: source.shadow,
             ordered: source.window().is_some(),
             payouts: source.payouts.is_some(),
         });
-    ok(Page { data: sources.collect(), next_cursor: None })
+    ok(Sources { page: Page { data: sources.collect(), next_cursor: None }, missing })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@
 
 pub mod batch;
 mod gauges;
+pub mod known_sources;
 pub mod pointer;
 pub mod poller;
 pub mod worker;

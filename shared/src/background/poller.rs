@@ -30,13 +30,14 @@ pub async fn run(stack: &Stack, period: Duration) -> Result<Pass> {
         dead_letters::collect(stack).boxed(),
         ledger::totals::roll_up(stack).boxed()
     );
-    let (measured, verified, nightly) = tokio::join!(
+    let (recorded, measured, verified, nightly) = tokio::join!(
+        super::known_sources::record(stack).boxed(),
         super::gauges::measure(stack).boxed(),
         ledger::schedule::verify_some(stack).boxed(),
         reports::nightly::start_due(stack).boxed()
     );
     let pass = Pass { pointers: pointers?, dead_letters: dead_letters?, entries_rolled_up: rolled_up? };
-    measured.and(verified).and(nightly)?;
+    recorded.and(measured).and(verified).and(nightly)?;
     // The heartbeat: only a pass that did everything counts.
     stack.host.measure(Metric::PollerPasses, 1);
     Ok(pass)

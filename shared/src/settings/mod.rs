@@ -2,15 +2,18 @@
 
 mod deliveries;
 mod payouts;
+mod placeholders;
 mod source;
 mod values;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 pub use deliveries::{DeliverySettings, Handler, JobKindSettings};
 pub use payouts::{PayoutControls, PayoutSettings, Polling};
+pub use placeholders::{PLACEHOLDER, placeholders};
 use serde::Deserialize;
 pub use source::{Source, SourceSettings};
 use toml::Spanned;
@@ -23,7 +26,12 @@ use crate::text::{check_name, excerpt};
 
 #[derive(Debug)]
 pub struct Settings {
+    /// By stored name.
     pub sources: BTreeMap<String, Source>,
+    /// Sources that were removed on purpose, though the table still has their events or payouts.
+    pub retired_sources: BTreeSet<String>,
+    /// Whether the poller has seen to it that the table lists these sources.
+    pub(crate) are_sources_recorded: AtomicBool,
     pub ingest: IngestSettings,
     pub output: OutputSettings,
     pub payouts: PayoutControls,
@@ -35,6 +43,7 @@ pub struct Settings {
 #[serde(deny_unknown_fields, default)]
 struct File {
     sources: BTreeMap<Spanned<String>, SourceSettings>,
+    retired_sources: Vec<Spanned<String>>,
     ingest: IngestSettings,
     output: OutputSettings,
     payouts: PayoutControls,
@@ -80,6 +89,9 @@ impl Settings {
             }
             sources.insert(source.name.clone(), source);
         }
+        if let Some(name) = file.retired_sources.iter().find(|name| sources.contains_key(name.get_ref())) {
+            return Err(fault(name.span(), &format!("{} is in retired_sources and still in use", name.get_ref())));
+        }
         let jobs = file.jobs.into_iter().map(|(name, kind)| {
             if BUILT_IN.contains(&name.get_ref().as_str()) || check_name("", name.get_ref()).is_err() {
                 return Err(fault(name.span(), "a job kind needs a plain name other than export or reconcile"));
@@ -90,6 +102,8 @@ impl Settings {
             jobs: jobs.collect::<Result<_>>()?,
             deliveries: file.deliveries,
             sources,
+            retired_sources: file.retired_sources.into_iter().map(Spanned::into_inner).collect(),
+            are_sources_recorded: AtomicBool::new(false),
             ingest: file.ingest,
             output: file.output,
             payouts: file.payouts,
@@ -107,9 +121,21 @@ impl Settings {
         self.sources.get(self.stored_name(name)).filter(|source| source.is_seen_by(client)).ok_or_else(unknown)
     }
 
+    /// Whether things stored under this name would be left with no source, other than on purpose.
+    pub fn lacks(&self, stored_name: &str) -> bool {
+        !self.sources.contains_key(stored_name) && !self.retired_sources.contains(stored_name)
+    }
+
     /// The name under which a source's things are stored, from either of its names.
     pub fn stored_name<'a>(&'a self, name: &'a str) -> &'a str {
         self.sources.values().find(|source| source.is_called(name)).map_or(name, |source| &source.name)
+    }
+}
+
+impl Source {
+    /// What the settings call it.
+    pub fn current_name(&self) -> &str {
+        self.renamed_to.as_deref().unwrap_or(&self.name)
     }
 }
 
@@ -137,6 +163,12 @@ mod tests {
             let message = Settings::parse(&format!("{FEED}{extra}")).unwrap_err().to_string();
             assert!(message.contains(expected), "{extra}: {message}");
         }
+    }
+
+    #[test]
+    fn a_source_in_use_cannot_be_retired() {
+        let message = Settings::parse(&format!("retired_sources = ['feed']\n{FEED}")).unwrap_err().to_string();
+        assert!(message.contains("line 1: feed is in retired_sources and still in use"), "{message}");
     }
 
     #[test]

@@ -3,7 +3,7 @@
 //! Lanes are found in the index itself and each is read from its start, so nothing is stranded by an outage or by a
 //! source that has left the settings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::try_join_all;
 use jiff::Timestamp;
@@ -88,22 +88,36 @@ impl Store {
         Ok(lanes)
     }
 
+    /// Every lane that has work, whenever it is due.
+    pub async fn lanes(&self) -> Result<BTreeSet<Lane>> {
+        let found = try_join_all(shards("due").iter().map(|shard| self.lanes_in_shard(shard))).await?;
+        Ok(found.into_iter().flatten().map(|(lane, _)| lane).collect())
+    }
+
     async fn due_in_shard(&self, shard: String, now: Timestamp, limit: usize) -> Result<Vec<(Lane, Vec<Due>)>> {
-        let range = |low: String, high: String, limit| Range {
-            index: Some(("due", "due_pk", "due_sk")),
-            ..Range::between(&shard, low, high).limit(limit)
-        };
+        let mut lanes = Vec::new();
+        for (lane, _) in self.lanes_in_shard(&shard).await?.into_iter().filter(|(_, earliest)| *earliest <= now) {
+            let name = lane.name();
+            let due = in_index(&shard, format!("{name}#"), format!("{name}#{}{LAST}", sortable(now)));
+            let items = self.range(due.limit(limit)).await?;
+            lanes.push((lane, items.iter().filter_map(read_entry).map(|(_, due)| due).collect()));
+        }
+        Ok(lanes)
+    }
+
+    /// Each lane, with its earliest due time.
+    async fn lanes_in_shard(&self, shard: &str) -> Result<Vec<(Lane, Timestamp)>> {
         let (mut lanes, mut past) = (Vec::new(), " ".to_owned());
         loop {
-            let next = self.range(range(past, LAST.into(), 1)).await?;
+            let next = self.range(in_index(shard, past, LAST.into()).limit(1)).await?;
             let Some((name, earliest)) = next.first().and_then(read_entry) else { return Ok(lanes) };
             past = format!("{name}#{LAST}");
             // A kind that only a newer release knows is left for it.
-            if let Some(lane) = Lane::parse(name).filter(|_| earliest.at <= now) {
-                let items =
-                    self.range(range(format!("{name}#"), format!("{name}#{}{LAST}", sortable(now)), limit)).await?;
-                lanes.push((lane, items.iter().filter_map(read_entry).map(|(_, due)| due).collect()));
-            }
+            lanes.extend(Lane::parse(name).map(|lane| (lane, earliest.at)));
         }
     }
+}
+
+fn in_index(shard: &str, low: String, high: String) -> Range {
+    Range { index: Some(("due", "due_pk", "due_sk")), ..Range::between(shard, low, high) }
 }

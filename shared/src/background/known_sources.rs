@@ -1,0 +1,90 @@
+//! The sources that the table has known. One that leaves the settings has most likely been renamed without
+//! `renamed_from`, which repeats its events and strands its payouts.
+//!
+//! The poller records names, so that no webhook pays for it. Whether a name holds anything is asked only once it is gone.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::query::{self as events, Filter};
+use crate::payouts::{Payout, query as payouts};
+use crate::store::due::Kind;
+use crate::store::{Condition, Item, Key, PageRequest, Range, Write};
+use crate::{Result, Stack};
+
+#[derive(Serialize, Deserialize)]
+struct Known {
+    version: u64,
+    names: BTreeSet<String>,
+}
+
+fn key() -> Key {
+    Key::new("sources", "known")
+}
+
+async fn known(stack: &Stack) -> Result<Known> {
+    if let Some(known) = stack.store.get_doc(&key()).await? {
+        return Ok(known);
+    }
+    // Format 1 kept no list, so the first one is made from what can be found without a scan.
+    let mut names = with_work_or_recent_payouts(stack).await?;
+    let nightlies = stack.store.range(Range::prefixed("nightly", "")).await?;
+    names.extend(nightlies.iter().map(|item| item.key().sk));
+    Ok(Known { version: 0, names })
+}
+
+/// Adds the settings' sources to the list. An instance's settings never change, so it does this once.
+pub(super) async fn record(stack: &Stack) -> Result<()> {
+    let settings = &stack.settings;
+    if settings.are_sources_recorded.load(Relaxed) {
+        return Ok(());
+    }
+    let Known { version, mut names } = known(stack).await?;
+    let is_listed = version > 0 && settings.sources.keys().all(|name| names.contains(name));
+    names.extend(settings.sources.keys().cloned());
+    let item = Item::new(&key(), &Known { version: version + 1, names }).versioned(version + 1);
+    // After a lost race, the next pass tries again.
+    if is_listed || stack.store.write(&[Write::Put(item, Condition::Version(version))]).await?.is_written() {
+        settings.are_sources_recorded.store(true, Relaxed);
+    }
+    Ok(())
+}
+
+/// The sources that have events or payouts in the table, and that the settings neither name nor retire.
+pub async fn missing(stack: &Stack) -> Result<Vec<String>> {
+    let mut gone = known(stack).await?.names;
+    gone.retain(|name| stack.settings.lacks(name));
+    if gone.is_empty() {
+        return Ok(Vec::new());
+    }
+    let busy = with_work_or_recent_payouts(stack).await?;
+    let mut missing = Vec::new();
+    for name in gone {
+        if busy.contains(&name) || has_events(stack, &name).await? {
+            missing.push(name);
+        }
+    }
+    Ok(missing)
+}
+
+/// No index lists payouts by source, but every one that can still change is in the due index.
+async fn with_work_or_recent_payouts(stack: &Stack) -> Result<BTreeSet<String>> {
+    let mut lanes = stack.store.lanes().await?;
+    // The other kinds name their lanes after something else.
+    lanes.retain(|lane| matches!(lane.kind, Kind::Payout | Kind::Order | Kind::Break));
+    let newest = stack.store.list_docs::<Payout>(&payouts::listing(None, None), &PageRequest::full(None)).await?;
+    let paying = newest.data.into_iter().map(|payout| payout.terms.source);
+    Ok(lanes.into_iter().map(|lane| lane.source).chain(paying).collect())
+}
+
+async fn has_events(stack: &Stack, source: &str) -> Result<bool> {
+    for shadow in [false, true] {
+        let filter = Filter { source: Some(source.into()), shadow: Some(shadow), ..Filter::default() };
+        if !events::list(stack, None, &filter, &PageRequest { limit: 1, cursor: None }).await?.data.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
