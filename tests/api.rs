@@ -9,22 +9,29 @@ use crate::world::{ADMIN, DAY, World, entry, terms};
 async fn each_role_reaches_its_routes_and_no_others() {
     let world = World::new().await;
     let mut keys = Vec::new();
-    for role in ["client", "auditor", "operator", "admin"] {
+    for role in ["client", "feed", "auditor", "bookkeeper", "operator", "admin"] {
         keys.push((role, world.key_from(ADMIN, "default", role).await));
     }
-    let operating = "accounts/a/deposits accounts/a/corrections payouts/adopt payouts/recover payouts/pause payouts/resume payouts/p/resolve \
+    let operating = "payouts/p/review reports/r/approve payouts/adopt payouts/recover payouts/pause payouts/resume payouts/p/resolve \
         payouts/p/approve dead-letters/redrive dead-letters/d/discard dead-letters/d/apply events/replay events/e/duplicate sources/s/backfill \
         events/e/erase payouts/p/erase dead-letters/d/erase breaks/b/close";
     for (method, paths, allowed) in [
         (
             "GET",
-            "find events events/e events/e/body sources accounts accounts/a payouts payouts/p dead-letters dead-letters/d jobs jobs/j endpoints endpoints/e deliveries/d reports breaks",
-            "client auditor operator admin",
+            "find events events/e events/e/body sources accounts accounts/a payouts payouts/p dead-letters dead-letters/d jobs endpoints endpoints/e deliveries/d breaks",
+            "client auditor bookkeeper operator admin",
         ),
-        ("GET", "audit ledger/trial-balance ledger/entries ledger/verify payouts/pauses", "auditor operator admin"),
+        ("GET", "jobs/j reports reports/r/results", "client feed auditor bookkeeper operator admin"),
+        ("POST", "jobs uploads", "client feed operator admin"),
+        ("POST", "accounts/a/deposits accounts/a/corrections", "bookkeeper operator admin"),
+        (
+            "GET",
+            "audit ledger/trial-balance ledger/entries ledger/verify payouts/pauses",
+            "auditor bookkeeper operator admin",
+        ),
         (
             "POST",
-            "payouts payouts/p/cancel jobs uploads endpoints endpoints/e/test endpoints/e/rotate deliveries/d/resend",
+            "payouts payouts/p/cancel endpoints endpoints/e/test endpoints/e/rotate deliveries/d/resend",
             "client operator admin",
         ),
         ("POST", operating, "operator admin"),

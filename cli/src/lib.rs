@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod commands;
+mod confirm;
 pub mod local;
 pub mod sandbox;
 mod screen;

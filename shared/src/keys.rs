@@ -15,7 +15,10 @@ use crate::text::{check_name, check_text, derived_id, sha256};
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Client,
+    /// A machine that brings reports straight from a bank or a provider.
+    Feed,
     Auditor,
+    Bookkeeper,
     Operator,
     Admin,
 }
@@ -25,27 +28,38 @@ pub enum Role {
 pub enum Access {
     /// Read things that belong to a client.
     Read,
+    /// Read reports, and the jobs that reconcile them.
+    ReadReports,
     /// Read things that span clients.
     Audit,
-    /// Pay out, run jobs and manage endpoints.
+    /// Pay out, run jobs other than `reconcile`, and manage endpoints.
     Pay,
+    /// Upload files and submit a job. Its kind then needs `Pay` or `Reconcile`.
+    Submit,
+    Reconcile,
+    /// Post to the ledger by hand.
+    Book,
     Operate,
     ManageKeys,
 }
 
 impl Role {
-    pub const ALL: [Self; 4] = [Self::Client, Self::Auditor, Self::Operator, Self::Admin];
+    pub const ALL: [Self; 6] = [Self::Client, Self::Feed, Self::Auditor, Self::Bookkeeper, Self::Operator, Self::Admin];
 
     /// Staff see every client, and may act for any.
     pub fn is_staff(self) -> bool {
-        self != Self::Client
+        !matches!(self, Self::Client | Self::Feed)
     }
 
     pub fn may(self, access: Access) -> bool {
         use Role::*;
         match access {
-            Access::Read => true,
-            Access::Audit => matches!(self, Auditor | Operator | Admin),
+            Access::Read => self != Feed,
+            Access::ReadReports => true,
+            Access::Audit => self.is_staff(),
+            Access::Submit => self.may(Access::Pay) || self.may(Access::Reconcile),
+            Access::Reconcile => matches!(self, Feed | Operator | Admin),
+            Access::Book => matches!(self, Bookkeeper | Operator | Admin),
             Access::Pay => matches!(self, Client | Operator | Admin),
             Access::Operate => matches!(self, Operator | Admin),
             Access::ManageKeys => matches!(self, Admin),
@@ -139,6 +153,11 @@ pub async fn authenticate(store: &Store, now: Timestamp, presented: &str) -> Res
 /// The key behind a console session, if it may still be used.
 pub async fn current(store: &Store, now: Timestamp, id: &str) -> Result<ApiKey> {
     usable(store.get(&item_key(id)).await?, now)
+}
+
+/// The role that `actor` acted in. A key keeps its role for good, even once it is revoked.
+pub async fn role_of(store: &Store, actor: &Actor) -> Result<Option<Role>> {
+    Ok(store.get_doc::<ApiKey>(&item_key(&actor.id)).await?.map(|key| key.role))
 }
 
 fn usable(item: Option<Item>, now: Timestamp) -> Result<ApiKey> {

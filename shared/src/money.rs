@@ -32,7 +32,7 @@ impl Money {
         if amount >= Decimal::from(MAX_AMOUNT) {
             return refuse(format!("must be less than {MAX_AMOUNT}"));
         }
-        if amount.normalize().scale() > scale(currency) {
+        if is_finer_than(amount, currency) {
             return refuse(format!("is finer than {}, which has {} decimals", currency.code(), scale(currency)));
         }
         Ok(Self { amount: at_scale(amount, currency), currency })
@@ -58,6 +58,10 @@ impl fmt::Display for Money {
 
 pub fn scale(currency: Currency) -> u32 {
     currency.exponent().map_or(0, u32::from)
+}
+
+pub fn is_finer_than(amount: Decimal, currency: Currency) -> bool {
+    amount.normalize().scale() > scale(currency)
 }
 
 /// Pads to the currency's decimals. A finer amount keeps all of its digits.

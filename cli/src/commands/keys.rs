@@ -22,7 +22,7 @@ pub enum Action {
         /// Who or what will hold it
         #[arg(long)]
         name: String,
-        #[arg(long, value_parser = ["client", "auditor", "operator", "admin"])]
+        #[arg(long, value_parser = ["client", "feed", "auditor", "bookkeeper", "operator", "admin"])]
         role: String,
         /// As in 2027-01-01T00:00:00Z
         #[arg(long)]

@@ -9,9 +9,12 @@ use serde_json::{Value, json};
 use super::args::id;
 use super::remote::{Remote, RemoteArgs};
 use super::{Exit, jobs, verdict};
+use crate::confirm;
 use crate::screen::{self, items, say, text};
 
-const COUNTS: &str = "matched mismatched unknown_to_us missing_from_report timing_differences unbalanced not_payouts";
+const COUNTS: &str = "matched mismatched unknown_to_us missing_from_report timing_differences unbalanced awaiting_return \
+    unread_accounts not_payouts";
+const POSTINGS: &str = "would_post=kind entries amount currency";
 
 #[derive(clap::Args, Serialize)]
 struct Params {
@@ -55,23 +58,26 @@ impl Reconcile {
     pub async fn run(self) -> Exit {
         let remote = Remote::new(self.remote)?;
         let job = jobs::submit(&remote, json!({"kind": "reconcile", "params": self.params}), &self.files).await?;
-        let job = jobs::wait_for(&remote, job).await?;
-        remote.show(&job, show)?;
-        let unread = items(&job["files"]).iter().filter(|file| !file["error"].is_null());
-        let unread: Vec<_> = unread
-            .map(|file| {
-                format!("{}: {} (nothing in it was applied)", text(&file["name"]), text(&file["error"]["message"]))
-            })
-            .collect();
-        anyhow::ensure!(unread.is_empty(), "{}", unread.join("\n"));
-        anyhow::ensure!(
-            jobs::is_whole(&job),
-            "the job ended as {}: {}",
-            text(&job["status"]),
-            text(&job["error"]["message"])
-        );
-        verdict(job["result"]["breaks"] == 0)
+        follow(&remote, job).await
     }
+}
+
+/// Waits for a `reconcile` job, and shows what it found.
+async fn follow(remote: &Remote, job: Value) -> Exit {
+    let job = jobs::wait_for(remote, job).await?;
+    remote.show(&job, show)?;
+    let unread = items(&job["files"]).iter().filter(|file| !file["error"].is_null());
+    let unread: Vec<_> = unread
+        .map(|file| format!("{}: {} (nothing in it was applied)", text(&file["name"]), text(&file["error"]["message"])))
+        .collect();
+    anyhow::ensure!(unread.is_empty(), "{}", unread.join("\n"));
+    anyhow::ensure!(
+        jobs::is_whole(&job),
+        "the job ended as {}: {}",
+        text(&job["status"]),
+        text(&job["error"]["message"])
+    );
+    verdict(job["result"]["breaks"] == 0)
 }
 
 fn show(job: &Value) {
@@ -92,6 +98,17 @@ fn show(job: &Value) {
     if !items(&result["findings"]).is_empty() {
         say("");
         screen::table(items(&result["findings"]), "result line payout_id detail");
+    }
+    for report in items(&result["reports"]).iter().filter(|report| !items(&report["would_post"]).is_empty()) {
+        say(format!("\n{}", text(&report["name"])));
+        screen::table(items(&report["would_post"]), POSTINGS);
+        if report["word"] == "one_person" && result["dry_run"] != true {
+            say(format!(
+                "An upload moves no money. A payout that the provider confirms settles by itself. For the rest, a second \
+                 person runs: settlehook reports approve {} --reason …",
+                text(&report["id"])
+            ));
+        }
     }
     let changed = if result["dry_run"] == true { " This was a dry run: nothing was changed." } else { "" };
     say(format!(
@@ -119,6 +136,12 @@ pub enum Breaks {
         id: String,
         #[arg(long)]
         reason: String,
+        /// The version that `breaks list` showed [default: the present one, which a terminal is shown first]
+        #[arg(long)]
+        version: Option<u64>,
+        /// Do not ask before going ahead
+        #[arg(long)]
+        yes: bool,
     },
 }
 
@@ -127,15 +150,22 @@ impl Breaks {
         match self {
             Self::List { state, source, limit } => {
                 let columns = format!(
-                    "id opened_at kind source payout_id detail{}",
+                    "id version opened_at kind source payout_id detail{}",
                     if state == "closed" { " closed=closed/reason" } else { "" }
                 );
                 remote
                     .show_list("/v1/breaks", json!({"state": state, "source": source}), limit, &columns, "breaks")
                     .await
             }
-            Self::Close { id, reason } => {
-                let closed = remote.post(&format!("/v1/breaks/{id}/close"), json!({"reason": reason})).await?;
+            Self::Close { id, reason, version, yes } => {
+                let found = remote.get(&format!("/v1/breaks/{id}"), Value::Null).await?;
+                if !yes && version.is_none() {
+                    confirm::if_attended("close this break", || {
+                        screen::fields(&found, "id version kind detail earlier")
+                    })?;
+                }
+                let closing = json!({"reason": reason, "version": version.or(found["version"].as_u64())});
+                let closed = remote.post(&format!("/v1/breaks/{id}/close"), closing).await?;
                 remote.show_fields(&closed, "id state kind detail closed_by=closed/by/name reason=closed/reason")
             }
         }
@@ -149,6 +179,16 @@ pub enum Reports {
         #[arg(long, default_value_t = 50)]
         limit: usize,
     },
+    /// Make another person's upload evidence, after seeing what it would post
+    Approve {
+        #[arg(value_parser = id)]
+        id: String,
+        #[arg(long)]
+        reason: String,
+        /// Do not ask before going ahead
+        #[arg(long)]
+        yes: bool,
+    },
     /// Print a report's file, byte for byte
     File {
         #[arg(value_parser = id)]
@@ -161,13 +201,28 @@ pub enum Reports {
     },
 }
 
+async fn approve(remote: &Remote, id: &str, reason: &str, yes: bool) -> Exit {
+    if !yes {
+        let report = remote.get(&format!("/v1/reports/{id}"), Value::Null).await?;
+        remote.show(&report, |report| {
+            screen::fields(report, "id source name uploaded_by=uploaded_by/name lines period counts");
+            say("");
+            screen::table(items(&report["would_post"]), POSTINGS);
+        })?;
+        confirm::ask("approve this report")?;
+    }
+    let mut approved = remote.post(&format!("/v1/reports/{id}/approve"), json!({"reason": reason})).await?;
+    follow(remote, approved["applied_by"].take()).await
+}
+
 impl Reports {
     pub async fn run(self, remote: Remote) -> Exit {
         let (id, route, parts) = match self {
             Self::File { id } => (id, "file", "file_parts"),
             Self::Results { id } => (id, "results", "result_parts"),
+            Self::Approve { id, reason, yes } => return approve(&remote, &id, &reason, yes).await,
             Self::List { limit } => {
-                let columns = "id source name first_day=period/first last_day=period/last version matched=counts/matched mismatched=counts/mismatched \
+                let columns = "id source name word first_day=period/first last_day=period/last version matched=counts/matched mismatched=counts/mismatched \
                     unknown=counts/unknown_to_us missing=counts/missing_from_report";
                 return remote.show_list("/v1/reports", json!({}), limit, columns, "reports").await;
             }

@@ -8,15 +8,17 @@ use serde_json::json;
 use super::extract::Id;
 use super::operation::{Input, Operation};
 use super::{Answer, App, Body, Caller, Params, RawAnswer, ok, raw};
+use crate::Stack;
 use crate::error::{Code, Error, Result};
 use crate::jobs::kinds::{export, handler};
 use crate::jobs::submit::{self, MAX_FILES, Submission};
 use crate::jobs::uploads::{self, NewUpload, UploadLink};
-use crate::jobs::{self, Status, View, query};
+use crate::jobs::{self, Job, Status, View, query};
 use crate::keys::Access;
 use crate::platform::http::header;
 use crate::platform::secrets::ExposeSecret;
-use crate::store::{Page, PageRequest};
+use crate::reports::job as reconcile;
+use crate::store::{Item, Page, PageRequest};
 use crate::text::{excerpt, parse_json};
 
 /// What still fits Lambda's payload in base64.
@@ -88,9 +90,21 @@ impl Input for Submission {
     }
 }
 
+fn access_to_run(kind: &str) -> Access {
+    if kind == reconcile::KIND { Access::Reconcile } else { Access::Pay }
+}
+
+/// A `feed` key reads reconciliations and no other job.
+async fn readable(stack: &Stack, caller: &Caller, id: &str) -> Result<(Job, Item)> {
+    let (job, stored) = query::get(stack, caller.scope(), id).await?;
+    caller.needs(if job.kind == reconcile::KIND { Access::ReadReports } else { Access::Read })?;
+    Ok((job, stored))
+}
+
 pub async fn submit(State(stack): App, caller: Caller, submission: Submission) -> Answer<View, 202> {
-    if submission.kind == "reconcile" {
-        caller.needs(Access::Operate)?;
+    caller.needs(access_to_run(&submission.kind))?;
+    if submission.kind == reconcile::KIND && submission.params.contains_key(reconcile::APPROVAL_PARAM) {
+        return Err(Code::InvalidRequest.because("a report is approved with POST /v1/reports/{id}/approve"));
     }
     ok(submit::submit(&stack, &caller.client, Some(&caller.actor), submission).await?)
 }
@@ -114,7 +128,7 @@ pub async fn list(
 }
 
 pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<View> {
-    let (job, stored) = query::get(&stack, caller.scope(), &id).await?;
+    let (job, stored) = readable(&stack, &caller, &id).await?;
     ok(query::detail(&stack, &job, &stored).await?)
 }
 
@@ -125,14 +139,12 @@ pub struct Part {
 }
 
 pub async fn output(State(stack): App, caller: Caller, Id(id): Id, Params(Part { part }): Params<Part>) -> RawAnswer {
-    let (job, stored) = query::get(&stack, caller.scope(), &id).await?;
+    let (job, stored) = readable(&stack, &caller, &id).await?;
     raw(export::part(&stack, &job, &query::detail(&stack, &job, &stored).await?.result, part).await?)
 }
 
 pub async fn cancel(State(stack): App, caller: Caller, Id(id): Id) -> Answer<View> {
-    if query::get(&stack, caller.scope(), &id).await?.0.kind == "reconcile" {
-        caller.needs(Access::Operate)?;
-    }
+    caller.needs(access_to_run(&query::get(&stack, caller.scope(), &id).await?.0.kind))?;
     ok(jobs::cancel(&stack, caller.scope(), &id).await?.view(None))
 }
 

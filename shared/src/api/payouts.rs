@@ -4,11 +4,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::extract::{Id, Reason, Why, money};
-use super::{Answer, App, Body, Caller, Params, RawAnswer, ok, raw};
+use super::{Answer, App, Body, Caller, Operator, Params, RawAnswer, ok, raw};
 use crate::Stack;
 use crate::error::{Code, Result};
-use crate::idempotency::Recorded;
-use crate::money::Decimal;
+use crate::idempotency::{Idempotent, Recorded};
+use crate::money::{Decimal, parse_json_decimal};
 use crate::payouts::create::{self, Adoption};
 use crate::payouts::operator::{self, Acted, Action, Request};
 use crate::payouts::pause::{self, Pause};
@@ -53,7 +53,18 @@ pub async fn create(State(stack): App, caller: Caller, Body(new): Body<NewPayout
         return Err(Code::InvalidRequest.because("provider_payout_id and reason belong to POST /v1/payouts/adopt"));
     };
     let call = caller.must_be_idempotent("payout", &terms)?;
-    ok(create::create(&stack, &caller.client, &caller.actor, terms, None, &call).await?)
+    open(&stack, &caller, terms, None, &call).await
+}
+
+async fn open(
+    stack: &Stack,
+    caller: &Caller,
+    terms: Terms,
+    adoption: Option<Adoption>,
+    call: &Idempotent,
+) -> Answer<Recorded<View>, 202> {
+    let Caller { client, actor, role, .. } = caller;
+    ok(create::create(stack, create::Request { client, actor, role: *role, terms, adoption, call }).await?)
 }
 
 pub async fn adopt(State(stack): App, caller: Caller, Body(new): Body<NewPayout>) -> Answer<Recorded<View>, 202> {
@@ -61,8 +72,7 @@ pub async fn adopt(State(stack): App, caller: Caller, Body(new): Body<NewPayout>
         return Err(Code::InvalidRequest.because("adopting needs provider_payout_id and reason"));
     };
     let call = caller.must_be_idempotent("adopt", &(&terms, &provider_payout_id))?;
-    let adoption = Some(Adoption { provider_payout_id, reason });
-    ok(create::create(&stack, &caller.client, &caller.actor, terms, adoption, &call).await?)
+    open(&stack, &caller, terms, Some(Adoption { provider_payout_id, reason }), &call).await
 }
 
 pub async fn list(
@@ -92,13 +102,28 @@ pub async fn payload(
     raw(query::payload(&stack, &query::get(&stack, caller.scope(), &id).await?, version).await?)
 }
 
-async fn act(stack: &Stack, caller: &Caller, id: &str, action: Action) -> Answer<Recorded<Acted>> {
-    let call = caller.idempotent(action.name(), &(id, &action))?;
-    ok(operator::act(stack, Request { client: caller.scope(), id, actor: &caller.actor, action, call }).await?)
+async fn act(
+    stack: &Stack,
+    caller: &Caller,
+    id: &str,
+    action: Action,
+    version: Option<u64>,
+) -> Answer<Recorded<Acted>> {
+    let call = match version {
+        Some(version) => caller.idempotent(action.name(), &(id, &action, version))?,
+        None => caller.idempotent(action.name(), &(id, &action))?,
+    };
+    let request =
+        Request { client: caller.scope(), id, actor: &caller.actor, role: caller.role, action, version, call };
+    ok(operator::act(stack, request).await?)
 }
 
 pub async fn cancel(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer<Recorded<Acted>> {
-    act(&stack, &caller, &id, Action::Cancel { reason: why.reason.0 }).await
+    act(&stack, &caller, &id, Action::Cancel { reason: why.reason.0 }, None).await
+}
+
+pub async fn review(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer<Recorded<Acted>> {
+    act(&stack, &caller, &id, Action::Review { reason: why.reason.0 }, None).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -107,6 +132,11 @@ pub struct Resolve {
     outcome: Verdict,
     reason: Reason,
     evidence: String,
+    /// With `succeeded`: the fee that the payout really had, in place of any other.
+    #[schemars(with = "Option<Decimal>")]
+    fee: Option<Box<RawValue>>,
+    /// The payout's `version` when you looked at it. If it has changed since, the call is refused.
+    version: Option<u64>,
     #[serde(default)]
     dry_run: bool,
 }
@@ -117,10 +147,11 @@ pub async fn resolve(
     Id(id): Id,
     Body(resolve): Body<Resolve>,
 ) -> Answer<Recorded<Acted>> {
-    let Resolve { outcome, reason: Reason(reason), evidence, dry_run } = resolve;
+    let Resolve { outcome, reason: Reason(reason), evidence, fee, version, dry_run } = resolve;
     check_text("evidence", &evidence, 2000)?;
-    let resolution = Resolution { outcome, reason, evidence, by: caller.actor.clone() };
-    act(&stack, &caller, &id, Action::Resolve { resolution, dry_run }).await
+    let fee = fee.as_deref().map(parse_json_decimal).transpose()?;
+    let resolution = Resolution { outcome, reason, evidence, fee, by: caller.actor.clone() };
+    act(&stack, &caller, &id, Action::Resolve { resolution, dry_run }, version).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -128,6 +159,10 @@ pub async fn resolve(
 pub struct Approve {
     reason: Reason,
     outcome: Option<Verdict>,
+    /// The payout's `version` when you looked at it. If it or its proposal has changed since, the call is refused.
+    version: Option<u64>,
+    #[serde(default)]
+    dry_run: bool,
 }
 
 pub async fn approve(
@@ -136,24 +171,40 @@ pub async fn approve(
     Id(id): Id,
     Body(approve): Body<Approve>,
 ) -> Answer<Recorded<Acted>> {
-    act(&stack, &caller, &id, Action::Approve { reason: approve.reason.0, outcome: approve.outcome }).await
+    let Approve { reason: Reason(reason), outcome, version, dry_run } = approve;
+    act(&stack, &caller, &id, Action::Approve { reason, outcome, dry_run }, version).await
+}
+
+fn stored_name<'a>(stack: &'a Stack, source: &Option<String>) -> Result<Option<&'a str>> {
+    source.as_ref().map(|name| Ok(stack.settings.source(name)?.name.as_str())).transpose()
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct SetPause {
+pub struct NewPause {
     source: Option<String>,
     reason: Reason,
 }
 
 /// Answers with the pauses that are then in force.
-pub async fn set_pause<const PAUSED: bool>(
-    State(stack): App,
-    caller: Caller,
-    Body(change): Body<SetPause>,
-) -> Answer<Page<Pause>> {
-    change.source.iter().try_for_each(|name| stack.settings.source(name).map(drop))?;
-    pause::set(&stack, change.source, PAUSED, change.reason.0, &caller.actor).await?;
+pub async fn pause(State(stack): App, caller: Operator, Body(new): Body<NewPause>) -> Answer<Page<Pause>> {
+    pause::pause(&stack, stored_name(&stack, &new.source)?, &new.reason.0, &caller.actor).await?;
+    pauses(State(stack)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Resume {
+    source: Option<String>,
+    #[expect(dead_code, reason = "the audit trail reads it from the body")]
+    reason: Reason,
+    /// The `version` of the pause to lift. Without it, the only pause is lifted, or else your own.
+    version: Option<u64>,
+}
+
+/// Answers with the pauses that are still in force.
+pub async fn resume(State(stack): App, caller: Operator, Body(resume): Body<Resume>) -> Answer<Page<Pause>> {
+    pause::resume(&stack, stored_name(&stack, &resume.source)?, resume.version, &caller.actor).await?;
     pauses(State(stack)).await
 }
 
@@ -161,6 +212,6 @@ pub async fn pauses(State(stack): App) -> Answer<Page<Pause>> {
     ok(Page { data: pause::list(&stack).await?, next_cursor: None })
 }
 
-pub async fn recover(State(stack): App, caller: Caller, Body(request): Body<Recover>) -> Answer<Recovered> {
+pub async fn recover(State(stack): App, caller: Operator, Body(request): Body<Recover>) -> Answer<Recovered> {
     ok(recover::recover(&stack, &caller.actor, &request).await?)
 }

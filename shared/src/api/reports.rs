@@ -1,11 +1,13 @@
 use axum::extract::State;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::extract::{Id, Why};
+use super::extract::{Id, Reason, Why};
 use super::jobs::Part;
 use super::{Answer, App, Body, Caller, Params, RawAnswer, ok, raw};
+use crate::jobs;
 use crate::reports::breaks::{self, Break};
+use crate::reports::job;
 use crate::reports::record::{self, Report};
 use crate::store::{Page, PageRequest};
 
@@ -15,6 +17,20 @@ pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answe
 
 pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Report> {
     ok(record::get(&stack, caller.scope(), &id).await?)
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ApprovedReport {
+    #[serde(flatten)]
+    report: Report,
+    /// The job that applies its lines.
+    applied_by: jobs::View,
+}
+
+pub async fn approve(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer<ApprovedReport> {
+    let report = record::get(&stack, caller.scope(), &id).await?;
+    let (report, applied_by) = job::approve(&stack, report, &caller.actor, why.reason.0).await?;
+    ok(ApprovedReport { report, applied_by })
 }
 
 pub async fn file(State(stack): App, caller: Caller, Id(id): Id, Params(Part { part }): Params<Part>) -> RawAnswer {
@@ -38,13 +54,28 @@ pub async fn list_breaks(
     Params(filter): Params<Filter>,
     page: PageRequest,
 ) -> Answer<Page<Break>> {
-    ok(breaks::list(&stack, caller.scope(), filter.state, filter.source.as_deref(), &page).await?)
+    let source = filter.source.as_deref().map(|name| stack.settings.stored_name(name));
+    ok(breaks::list(&stack, caller.scope(), filter.state, source, &page).await?)
 }
 
 pub async fn show_break(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Break> {
     ok(breaks::get(&stack, caller.scope(), &id).await?)
 }
 
-pub async fn close_break(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer<Break> {
-    ok(breaks::close(&stack, caller.scope(), &id, why.reason.0, &caller.actor).await?)
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CloseBreak {
+    reason: Reason,
+    /// The break's `version` when you looked at it. If it has changed since, the call is refused.
+    version: Option<u64>,
+}
+
+pub async fn close_break(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id,
+    Body(close): Body<CloseBreak>,
+) -> Answer<Break> {
+    let found = breaks::get(&stack, caller.scope(), &id).await?;
+    ok(found.close(&stack, close.version, close.reason.0, &caller.actor).await?)
 }

@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use bytes::Bytes;
 use http::Method;
 use http::request::Parts;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Console;
 use super::pages::{payout, sign_in};
@@ -20,9 +20,11 @@ use crate::text::{self, sha256};
 /// What the page after an action says. The URL carries only the name, so a link cannot put words on a page.
 pub fn notice(name: &str) -> Option<&'static str> {
     Some(match name {
-        "applied" => "Resolved. The timeline shows what was posted.",
+        "applied" => "Done. The timeline shows what was posted.",
         "awaiting_approval" => "Proposed. Nothing is posted until a second person approves.",
         "cancel" => "Cancelled, and its funds released.",
+        "review" => "It is in review, and can now be resolved.",
+        "approve-report" => "Approved. A job is applying its lines.",
         "pause" => "Paused. Payouts are still accepted, and none is sent.",
         "resume" => "That pause is lifted.",
         "redrive" => "Sent back to the queue. A letter that fails again reopens.",
@@ -74,17 +76,26 @@ async fn act(visit: &Visit, request: &Parts, action: &str, form: &Fields) -> Res
             return Ok((Cookie::SESSION.set(request, "", Duration::ZERO), Redirect::to("/console")).into_response());
         }
         "resolve" | "approve" => return rule(visit, action, id, form).await,
-        "cancel" => (Method::POST, format!("payouts/{id}/cancel"), why, format!("payouts/{id}")),
-        "pause" | "resume" => {
+        "cancel" | "review" => (Method::POST, format!("payouts/{id}/{action}"), why, format!("payouts/{id}")),
+        "pause" => {
             let body = json!({"source": form.optional("source"), "reason": form.get("reason")});
-            (Method::POST, format!("payouts/{action}"), body, "pauses".into())
+            (Method::POST, "payouts/pause".into(), body, "pauses".into())
         }
+        "resume" => {
+            let body =
+                json!({"source": form.optional("source"), "reason": form.get("reason"), "version": version(form)});
+            (Method::POST, "payouts/resume".into(), body, "pauses".into())
+        }
+        "approve-report" => (Method::POST, format!("reports/{id}/approve"), why, format!("reconciliation/{id}")),
         "redrive" => {
             let body = json!({"id": form.optional("id"), "reason": form.optional("code")});
             (Method::POST, "dead-letters/redrive".into(), body, format!("dead-letters/{id}"))
         }
         "discard" | "apply" => (Method::POST, format!("dead-letters/{id}/{action}"), why, format!("dead-letters/{id}")),
-        "close" => (Method::POST, format!("breaks/{id}/close"), why, format!("breaks/{id}")),
+        "close" => {
+            let body = json!({"reason": form.get("reason"), "version": version(form)});
+            (Method::POST, format!("breaks/{id}/close"), body, format!("breaks/{id}"))
+        }
         "resend" => (Method::POST, format!("deliveries/{id}/resend"), json!({}), format!("deliveries/{id}")),
         "ping" => (Method::POST, format!("endpoints/{id}/test"), json!({}), format!("endpoints/{id}")),
         "enable" => (Method::PUT, format!("endpoints/{id}"), json!({"enabled": true}), format!("endpoints/{id}")),
@@ -94,26 +105,31 @@ async fn act(visit: &Visit, request: &Parts, action: &str, form: &Fields) -> Res
     Ok(done(&page, action))
 }
 
+/// The version of the thing that the form's page showed. Nothing has version 0, so a form without one is refused.
+fn version(form: &Fields) -> u64 {
+    form.get("version").parse().unwrap_or(0)
+}
+
 fn done(page: &str, notice: &str) -> Response {
     Redirect::to(&format!("/console/{}?done={notice}", page.trim_end_matches('/'))).into_response()
 }
 
 /// Resolves or approves, but only when the form proves that the person has seen the entries that would now be posted.
 async fn rule(visit: &Visit, action: &str, id: &str, form: &Fields) -> Result<Response> {
-    let post = async |action: &str, body: Value| {
-        visit.call(Method::POST, &format!("/v1/payouts/{id}/{action}"), Some(body)).await
-    };
-    let ruling =
-        json!({"outcome": form.get("outcome"), "reason": form.get("reason"), "evidence": form.get("evidence")});
-    let mut dry_run = ruling.clone();
+    let path = format!("/v1/payouts/{id}/{action}");
+    let mut body = json!({"outcome": form.get("outcome"), "reason": form.get("reason")});
+    if action == "resolve" {
+        body["evidence"] = form.get("evidence").into();
+    }
+    let mut dry_run = body.clone();
     dry_run["dry_run"] = true.into();
-    let preview = post("resolve", dry_run).await?;
+    let preview = visit.call(Method::POST, &path, Some(dry_run)).await?;
     let seen = ["entries", "state", "funds", "review", "proposal", "provider_status"].map(|name| &preview[name]);
     let shown = sha256(text::json(&(seen, form.get("outcome"))).as_bytes());
     if form.get("shown") != shown {
         return Ok(visit.show(payout::confirmation(visit, action, form, &preview, &shown)));
     }
-    let approval = json!({"outcome": form.get("outcome"), "reason": form.get("reason")});
-    let result = post(action, if action == "approve" { approval } else { ruling }).await?;
+    body["version"] = preview["version"].clone();
+    let result = visit.call(Method::POST, &path, Some(body)).await?;
     Ok(done(&format!("payouts/{id}"), result["status"].as_str().unwrap_or_default()))
 }

@@ -20,6 +20,8 @@ use crate::{Result, Stack};
 const LEVELS: [usize; 5] = [4, 7, 10, HOUR, MINUTE];
 pub(super) const HOUR: usize = 13;
 const MINUTE: usize = 16;
+/// Format 1 could post a fee with so many decimals that sums of it round. No currency has half this many.
+const EXACT_DECIMALS: u32 = 10;
 const MAX_TRANSACTION: usize = 100;
 const ROLL_UP_FOR: SignedDuration = SignedDuration::from_secs(20);
 
@@ -184,8 +186,8 @@ pub async fn trial_balance(stack: &Stack, as_of: Option<Timestamp>) -> Result<Tr
         }
         contention.wait().await?;
     };
-    let balanced =
-        totals.books.values().all(|books| books.values().map(|it| it.credits - it.debits).sum::<Decimal>().is_zero());
+    let net = |books: &BTreeMap<Book, Sides>| books.values().map(|it| it.credits - it.debits).sum::<Decimal>();
+    let balanced = totals.books.values().all(|books| net(books).round_dp(EXACT_DECIMALS).is_zero());
     let books = totals.books.into_iter().flat_map(|(currency, books)| {
         let known = Currency::from_code(&currency);
         let shown = move |amount| known.map_or(amount, |currency| at_scale(amount, currency));

@@ -14,7 +14,7 @@ use super::totals::{self, HOUR, Seal, Totals, period_key, staged_key};
 use super::{Account, Book, Entry, all_entries};
 use crate::Stack;
 use crate::error::{OrTransient, Result};
-use crate::money::Decimal;
+use crate::money::{Decimal, is_finer_than};
 use crate::payouts::{self, Funds, Payout};
 use crate::store::{Item, PageRequest, Range, Store};
 
@@ -147,13 +147,23 @@ async fn check_payouts(stack: &Stack, page: Option<String>, findings: &mut Findi
                 .problems
                 .push(format!("the entries of payout {} do not add up to its amount and funds", payout.id));
         }
+        if is_finer_than(payout.fee_posted, payout.terms.money.currency) {
+            findings.problems.push(format!(
+                "payout {} has a fee of {}, which is finer than its currency; resolve it with the right fee",
+                payout.id, payout.fee_posted
+            ));
+        }
         findings.payouts += 1;
     }
     if payouts.next_cursor.is_some() {
         return Ok(Position::Payouts { page: payouts.next_cursor });
     }
     // Seals cover only what has been rolled up.
-    totals::roll_up(stack).await.map(|_| Position::hour_after("", 0))
+    totals::roll_up(stack).await?;
+    if !totals::trial_balance(stack, None).await?.balanced {
+        findings.problems.push("the trial balance's debits and credits differ".into());
+    }
+    Ok(Position::hour_after("", 0))
 }
 
 /// How far the check of the first hour after `after` has come.

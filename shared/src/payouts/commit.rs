@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::observation::{Channel, Finding};
 use super::rules::{self, Change, Context, Input};
-use super::{Funds, Payout, Resolution, State, providers, query};
+use super::{Funds, Payout, Resolution, State, limits, providers, query};
 use crate::Stack;
 use crate::background::pointer::Pointer;
 use crate::erasure::Erasure;
@@ -81,16 +81,20 @@ pub(super) async fn is_repeat(stack: &Stack, payout: &Payout, input: &Input) -> 
     Ok(stack.store.get(&seen_key(&payout.id, id)).await?.is_some())
 }
 
+/// What `input` would do, with nothing written.
+pub fn decide(stack: &Stack, before: &Payout, input: &Input) -> Result<Change> {
+    let context = Context {
+        now: stack.host.now(),
+        polling: &polling(stack, &before.terms.source),
+        timing: providers::of(before)?.timing(),
+        jitter: &|wait| stack.host.jitter(wait),
+    };
+    rules::transition(before, input, &context)
+}
+
 pub(super) async fn prepare(stack: &Stack, before: &Payout, input: &Input) -> Result<Prepared> {
     let now = stack.host.now();
-    let Change { mut payout, movements, why } = {
-        let (polling, timing) = (polling(stack, &before.terms.source), providers::of(before)?.timing());
-        rules::transition(
-            before,
-            input,
-            &Context { now, polling: &polling, timing, jitter: &|wait| stack.host.jitter(wait) },
-        )?
-    };
+    let Change { mut payout, movements, why } = decide(stack, before, input)?;
     let (account, actor) = (payout.ledger_account(), actor_of(input));
     let entries = movements.iter().zip(payout.entries.len() as u64..).map(|(movement, step)| Entry {
         payout_id: Some(payout.id.clone()),
@@ -102,6 +106,9 @@ pub(super) async fn prepare(stack: &Stack, before: &Payout, input: &Input) -> Re
 
     let mut writes = vec![Write::Put(item(&payout), Condition::Version(before.version))];
     writes.extend(ledger::post(&account, &entries));
+    if before.funds == Funds::Reserved && payout.funds == Funds::Released {
+        writes.extend(limits::uncount(&payout, now));
+    }
     let from = (before.version > 0).then_some(before.state);
     if !why.is_empty() {
         let entries = entries.iter().map(|entry| entry.id.clone()).collect();
@@ -160,10 +167,11 @@ fn item(payout: &Payout) -> Item {
 
 fn actor_of(input: &Input) -> Option<&Actor> {
     match input {
-        Input::Open { by, .. } | Input::Cancel { by, .. } => Some(by),
-        Input::Resolve { approval: Some((approver, _)), .. } => Some(approver),
+        Input::Open { by, .. } | Input::Cancel { by, .. } | Input::RequestReview { by, .. } => Some(by),
+        Input::Approve(approval) | Input::Resolve { approval: Some(approval), .. } => Some(&approval.by),
+        Input::Observe(observation) => observation.line.as_ref()?.by.as_ref(),
         Input::Propose(resolution) | Input::Resolve { resolution, .. } => Some(&resolution.by),
-        Input::Lease { .. } | Input::Defer { .. } | Input::Observe(_) | Input::Flag { .. } => None,
+        Input::Lease { .. } | Input::Defer { .. } | Input::Flag { .. } => None,
     }
 }
 

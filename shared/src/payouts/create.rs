@@ -1,17 +1,19 @@
 //! Opening a payout. The intent, its idempotency record, its reference and the reservation are one transaction.
 
+use super::approval::{Deed, needs_second_person};
 use super::commit::{self, BALANCE, PAYOUT};
 use super::rules::Input;
 use super::view::View;
-use super::{Payout, Submission, Terms, limits, providers, query};
+use super::{Payout, Resolution, Submission, Terms, Verdict, limits, providers, query, reference};
 use crate::Stack;
 use crate::error::{Code, Error, Result};
 use crate::idempotency::{self, Idempotent, Recorded};
-use crate::keys::Actor;
+use crate::keys::{Actor, Role};
 use crate::ledger::accounts;
-use crate::money::Decimal;
+use crate::money::{Decimal, Money};
+use crate::settings::PayoutSettings;
 use crate::store::{Condition, Item, Outcome, Write};
-use crate::text::{check_name, check_text, derived_id};
+use crate::text::{check_name, derived_id};
 
 /// A payout that is already in flight at the provider.
 pub struct Adoption {
@@ -19,31 +21,39 @@ pub struct Adoption {
     pub reason: String,
 }
 
+pub struct Request<'a> {
+    pub client: &'a str,
+    pub actor: &'a Actor,
+    pub role: Role,
+    pub terms: Terms,
+    pub adoption: Option<Adoption>,
+    pub call: &'a Idempotent,
+}
+
 /// Takes a new payout, or adopts one. Returns it as it was when first accepted.
-pub async fn create(
-    stack: &Stack,
-    client: &str,
-    actor: &Actor,
-    terms: Terms,
-    adoption: Option<Adoption>,
-    call: &Idempotent,
-) -> Result<Recorded<View>> {
-    match open(stack, client, actor, terms, adoption, call).await {
+pub async fn create(stack: &Stack, request: Request<'_>) -> Result<Recorded<View>> {
+    let call = request.call;
+    match open(stack, request).await {
         // A retry gets its first result even if the settings or the balance have changed since.
         Err(refusal @ Error::Refused { .. }) => call.first_result(&stack.store).await?.ok_or(refusal),
         opened => opened,
     }
 }
 
-async fn open(
-    stack: &Stack,
-    client: &str,
-    actor: &Actor,
-    terms: Terms,
-    adoption: Option<Adoption>,
-    call: &Idempotent,
-) -> Result<Recorded<View>> {
-    check_text("reference", &terms.reference, 200)?;
+/// What a second person must agree to before the payout is sent, if anything.
+fn unapproved(stack: &Stack, settings: &PayoutSettings, money: Money, by: &Actor, role: Role) -> Option<Resolution> {
+    let approve_above = settings.approve_above.of(money.currency);
+    let reason = match approve_above {
+        Some(limit) if role != Role::Operator => format!("it is over approve_above, {limit}"),
+        _ => "an operator made it".into(),
+    };
+    needs_second_person(stack.settings.payouts.second_approval, role, Deed::Pay { money, approve_above })
+        .then(|| Resolution { outcome: Verdict::Send, reason, evidence: String::new(), fee: None, by: by.clone() })
+}
+
+async fn open(stack: &Stack, request: Request<'_>) -> Result<Recorded<View>> {
+    let Request { client, actor, role, mut terms, adoption, call } = request;
+    reference::check(&terms.reference)?;
     check_name("account", &terms.account)?;
     let source = stack.settings.source_of(Some(client), &terms.source)?;
     let (Some(settings), Some(adapter)) = (&source.payouts, providers::named(&source.provider.name)) else {
@@ -51,6 +61,7 @@ async fn open(
             Code::InvalidRequest.because(format!("source {0} has no [sources.{0}.payouts] settings", source.name))
         );
     };
+    terms.source = source.name.clone();
     adapter.check_terms(&terms)?;
     let now = stack.host.now();
     // Derived, so that a retry makes the same payout under the same provider key even if our records were lost.
@@ -69,7 +80,10 @@ async fn open(
             let taken = Code::InvalidState.because("that provider payout already belongs to a payout here");
             Some((Write::Put(link, Condition::Absent), taken))
         }
-        None => limits::count_against_caps(&source.name, settings, draft.terms.money, now)?,
+        None => {
+            draft.unapproved = unapproved(stack, settings, draft.terms.money, actor, role);
+            limits::count_against_caps(&mut draft, settings)?
+        }
     };
     let mut prepared =
         commit::prepare(stack, &draft, &Input::Open { by: actor.clone(), reason, shortfall: Decimal::ZERO }).await?;
@@ -103,5 +117,6 @@ async fn repeated(stack: &Stack, existing: &Payout, terms: &Terms, call: &Idempo
     let theirs = &existing.terms;
     let same = (&theirs.reference, &theirs.account, theirs.money) == (&terms.reference, &terms.account, terms.money)
         && terms.beneficiary.iter().all(|(name, value)| theirs.beneficiary.get(name) == Some(value));
-    call.first_result(&stack.store).await?.or(same.then(|| existing.view().into())).ok_or_else(idempotency::conflict)
+    let recovered = same.then(|| Recorded::from(existing.view()).replayed());
+    call.first_result(&stack.store).await?.or(recovered).ok_or_else(idempotency::conflict)
 }

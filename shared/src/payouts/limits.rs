@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::providers;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
+use super::{Payout, Terms, providers};
 use crate::Stack;
 use crate::error::{Code, Error, Result};
-use crate::money::Money;
+use crate::money::{Decimal, Money};
 use crate::platform::blobs::DAY;
 use crate::settings::PayoutSettings;
 use crate::store::{Condition, Item, Key, Write};
-use crate::text::sortable;
 
 /// How many further seconds a call may wait for room before it is put off.
 const MAX_WAITS: u32 = 3;
@@ -50,13 +52,18 @@ pub(super) async fn hold(stack: &Stack, source: &str, until: Timestamp) -> Resul
         .map(drop)
 }
 
+fn day_of(at: Timestamp) -> Date {
+    TimeZone::UTC.to_datetime(at).date()
+}
+
+fn add_to_day(terms: &Terms, now: Timestamp, amount: Decimal, condition: Condition) -> Write {
+    let key = Key::new(format!("cap#{}#{}", terms.source, terms.money.currency.code()), day_of(now).to_string());
+    Write::Add(Item::new(&key, &()).expiring(Some(now + DAY * 7)), vec![("total", amount)], condition)
+}
+
 /// The write that counts a new payout against its UTC day's cap, with the refusal for when it does not fit.
-pub(super) fn count_against_caps(
-    source: &str,
-    settings: &PayoutSettings,
-    money: Money,
-    now: Timestamp,
-) -> Result<Option<(Write, Error)>> {
+pub(super) fn count_against_caps(draft: &mut Payout, settings: &PayoutSettings) -> Result<Option<(Write, Error)>> {
+    let Terms { source, money, .. } = &draft.terms;
     let over =
         |what: &str, cap: Money| Code::CapExceeded.because(format!("{money} would pass {source}'s {what} of {cap}"));
     for (what, caps) in [("max_per_payout", &settings.max_per_payout), ("max_per_day", &settings.max_per_day)] {
@@ -64,12 +71,14 @@ pub(super) fn count_against_caps(
             return Err(over(what, cap));
         }
     }
-    Ok(settings.max_per_day.of(money.currency).map(|cap| {
-        let key = Key::new(format!("cap#{source}#{}", money.currency.code()), &sortable(now)[..10]);
-        let room = Condition::AbsentOrAtMost("total", cap.amount - money.amount);
-        (
-            Write::Add(Item::new(&key, &()).expiring(Some(now + DAY * 7)), vec![("total", money.amount)], room),
-            over("max_per_day", cap),
-        )
-    }))
+    let Some(cap) = settings.max_per_day.of(money.currency) else { return Ok(None) };
+    draft.counted_on = Some(day_of(draft.created_at));
+    let room = Condition::AbsentOrAtMost("total", cap.amount - money.amount);
+    Ok(Some((add_to_day(&draft.terms, draft.created_at, money.amount, room), over("max_per_day", cap))))
+}
+
+/// Gives today's cap back what a payout that was cancelled or has failed took of it.
+pub(super) fn uncount(payout: &Payout, now: Timestamp) -> Option<Write> {
+    let is_todays = payout.counted_on == Some(day_of(now));
+    is_todays.then(|| add_to_day(&payout.terms, now, -payout.terms.money.amount, Condition::Always))
 }

@@ -4,6 +4,7 @@
 //! Every change goes through [`rules::transition`] and is written under the payout's version, together with its ledger
 //! entries. And reserved funds move only on terminal evidence.
 
+pub mod approval;
 pub mod check;
 pub mod commit;
 pub mod create;
@@ -17,6 +18,7 @@ mod payout;
 pub mod providers;
 pub mod query;
 pub mod recover;
+pub mod reference;
 pub mod rules;
 pub mod view;
 pub mod webhook;

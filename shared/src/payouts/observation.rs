@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Beneficiary;
+use super::approval::Word;
+use crate::keys::Actor;
 use crate::money::{Decimal, Money};
 
 /// The provider's lifecycle, in its order: a payout that is paid can still fail, and one that has failed stays so.
@@ -119,6 +121,17 @@ impl Finding {
     }
 }
 
+/// What is known of a report's line besides what it says.
+#[derive(Debug, Clone)]
+pub struct Reported {
+    pub word: Word,
+    /// Who uploaded or approved the report.
+    pub by: Option<Actor>,
+    pub dated: Option<jiff::Timestamp>,
+    /// Whether the reports so far, this one included, have the money leave the bank and not come back.
+    pub is_debited: bool,
+}
+
 #[derive(Debug, Clone)]
 pub struct Observation {
     pub channel: Channel,
@@ -127,14 +140,14 @@ pub struct Observation {
     pub id: Option<String>,
     /// For the result of our own check: the payout's version when the check began.
     pub check: Option<u64>,
-    /// For a report line: when the report dates it.
-    pub dated: Option<jiff::Timestamp>,
+    /// Set for a line of a report.
+    pub line: Option<Reported>,
     pub retry_after: Option<Duration>,
     pub raw: Bytes,
 }
 
 impl Observation {
     pub fn new(channel: Channel, finding: Finding, raw: Bytes) -> Self {
-        Self { channel, finding, id: None, check: None, dated: None, retry_after: None, raw }
+        Self { channel, finding, id: None, check: None, line: None, retry_after: None, raw }
     }
 }

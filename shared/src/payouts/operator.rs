@@ -1,39 +1,51 @@
-//! What people do to a payout: cancel it, resolve it, approve a resolution.
+//! What people do to a payout: cancel it, take it to review, resolve it, approve it.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::approval::{Deed, check_second_person, needs_second_person};
 use super::commit;
-use super::rules::Input;
+use super::rules::{Approval, Input};
 use super::view::View;
 use super::{Payout, Resolution, Verdict, query};
 use crate::Stack;
 use crate::error::{Code, Result};
 use crate::idempotency::{Idempotent, Recorded};
-use crate::keys::Actor;
+use crate::keys::{Actor, Role};
 use crate::ledger::{Movement, accounts};
+use crate::money::{Decimal, Money};
 use crate::store::Contention;
 
+/// As JSON it is the request that an `Idempotency-Key` stands for, so what a call leaves out must stay out.
 #[derive(Serialize)]
 pub enum Action {
     Cancel {
+        reason: String,
+    },
+    Review {
         reason: String,
     },
     Resolve {
         resolution: Resolution,
         dry_run: bool,
     },
-    /// `outcome` is the proposal that the approver was shown. A different one is refused.
     Approve {
         reason: String,
+        /// The proposal that the approver was shown. A different one is refused.
         outcome: Option<Verdict>,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        dry_run: bool,
     },
 }
 
 impl Action {
+    fn is_dry_run(&self) -> bool {
+        matches!(self, Self::Resolve { dry_run: true, .. } | Self::Approve { dry_run: true, .. })
+    }
     pub fn name(&self) -> &'static str {
         match self {
             Self::Cancel { .. } => "cancel",
+            Self::Review { .. } => "review",
             Self::Resolve { .. } => "resolve",
             Self::Approve { .. } => "approve",
         }
@@ -44,7 +56,10 @@ pub struct Request<'a> {
     pub client: Option<&'a str>,
     pub id: &'a str,
     pub actor: &'a Actor,
+    pub role: Role,
     pub action: Action,
+    /// The version of the payout that the person saw.
+    pub version: Option<u64>,
     pub call: Option<Idempotent>,
 }
 
@@ -82,33 +97,24 @@ pub async fn act(stack: &Stack, request: Request<'_>) -> Result<Recorded<Acted>>
 }
 
 async fn try_once(stack: &Stack, payout: &Payout, request: &Request<'_>) -> Result<Option<Recorded<Acted>>> {
+    if let Some(version) = request.version.filter(|version| !payout.is_as_at(*version)) {
+        let message = format!("payout {} has changed since version {version}; look at it again", payout.id);
+        return Err(Code::InvalidState.because(message));
+    }
     let available = accounts::available(&stack.store, &payout.ledger_account()).await?;
-    let input = match &request.action {
-        Action::Cancel { reason } => Input::Cancel { by: request.actor.clone(), reason: reason.clone() },
-        Action::Resolve { resolution, .. } => {
-            Input::Resolve { resolution: resolution.clone(), approval: None, available }
-        }
-        Action::Approve { reason, outcome } => {
-            let approval = Some((request.actor.clone(), reason.clone()));
-            Input::Resolve { resolution: approvable(payout, request.actor, *outcome)?, approval, available }
-        }
-    };
-    let mut prepared = commit::prepare(stack, payout, &input).await?;
+    let mut prepared = commit::prepare(stack, payout, &input_for(payout, request, available)?).await?;
     let entries = prepared.movements.clone();
     let answer =
         |payout: &Payout, status| Recorded::from(Acted { payout: payout.view(), status, entries: entries.clone() });
+    if request.action.is_dry_run() {
+        return Ok(Some(answer(payout, ActionStatus::Preview)));
+    }
     let mut status = ActionStatus::Applied;
-    if let Action::Resolve { resolution, dry_run } = &request.action {
-        if *dry_run {
-            return Ok(Some(answer(payout, ActionStatus::Preview)));
-        }
-        if stack.settings.payouts.second_approval
-            && (!prepared.movements.is_empty() || resolution.outcome == Verdict::Send)
-        {
-            (prepared, status) = (
-                commit::prepare(stack, payout, &Input::Propose(resolution.clone())).await?,
-                ActionStatus::AwaitingApproval,
-            );
+    if let Action::Resolve { resolution, .. } = &request.action {
+        let moves_money = !entries.is_empty() || resolution.outcome == Verdict::Send;
+        if needs_second_person(stack.settings.payouts.second_approval, request.role, Deed::Rule { moves_money }) {
+            prepared = commit::prepare(stack, payout, &Input::Propose(resolution.clone())).await?;
+            status = ActionStatus::AwaitingApproval;
         }
     }
     let result = answer(&prepared.payout, status);
@@ -120,14 +126,35 @@ async fn try_once(stack: &Stack, payout: &Payout, request: &Request<'_>) -> Resu
     Ok(Some(result))
 }
 
-fn approvable(payout: &Payout, approver: &Actor, outcome: Option<Verdict>) -> Result<Resolution> {
-    let proposal = payout.proposal.as_ref().filter(|proposal| outcome.is_none_or(|it| it == proposal.outcome));
-    let lapsed =
-        || Code::InvalidState.because("no such resolution awaits approval; one lapses when the payout changes");
-    let proposal = proposal.ok_or_else(lapsed)?;
-    if approver.is_related_to(&proposal.by) {
-        let message = "a second person must approve: not the resolver's key, one that it made, or one that made it";
-        return Err(Code::Forbidden.because(message));
+fn input_for(payout: &Payout, request: &Request<'_>, available: Decimal) -> Result<Input> {
+    let by = request.actor.clone();
+    Ok(match &request.action {
+        Action::Cancel { reason } => Input::Cancel { by, reason: reason.clone() },
+        Action::Review { reason } => Input::RequestReview { by, reason: reason.clone() },
+        Action::Resolve { resolution, .. } => {
+            Input::Resolve { resolution: with_checked_fee(payout, resolution)?, approval: None, available }
+        }
+        Action::Approve { reason, outcome, .. } => {
+            let proposed = payout.proposed().filter(|proposed| outcome.is_none_or(|it| it == proposed.outcome));
+            let lapsed = "nothing of the kind awaits approval; a proposal lapses when the payout changes";
+            let proposed = proposed.ok_or_else(|| Code::InvalidState.because(lapsed))?;
+            check_second_person(&proposed.by, &by)?;
+            let approval = Approval { by, reason: reason.clone() };
+            match payout.awaits_approval() {
+                true => Input::Approve(approval),
+                false => Input::Resolve { resolution: proposed.clone(), approval: Some(approval), available },
+            }
+        }
+    })
+}
+
+fn with_checked_fee(payout: &Payout, resolution: &Resolution) -> Result<Resolution> {
+    match resolution.fee {
+        Some(_) if resolution.outcome != Verdict::Succeeded => {
+            return Err(Code::InvalidRequest.because("only a payout that has succeeded has a fee"));
+        }
+        Some(fee) if !fee.is_zero() => Money::payable(fee, payout.terms.money.currency).map(drop)?,
+        _ => {}
     }
-    Ok(proposal.clone())
+    Ok(resolution.clone())
 }

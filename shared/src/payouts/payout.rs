@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -102,12 +103,16 @@ pub enum ReviewReason {
     ContradictsResolution,
     /// A backup holds it as not yet made, and what happened to it afterwards is lost.
     Restored,
+    /// An operator asked for it.
+    Requested,
+    /// It failed after the bank had debited it, and no statement shows the money coming back.
+    NotReturned,
 }
 
 impl ReviewReason {
     /// Whether evidence alone can end the review.
     pub fn is_for_want_of_evidence(self) -> bool {
-        matches!(self, Self::Silence | Self::NotFoundAtProvider)
+        matches!(self, Self::Silence | Self::NotFoundAtProvider | Self::Requested)
     }
 }
 
@@ -143,7 +148,7 @@ pub struct Closed {
 pub enum Verdict {
     Succeeded,
     Failed,
-    /// For a payout that has never been sent: send it after all.
+    /// For a payout that the provider is not known to have: go on sending it.
     Send,
 }
 
@@ -153,7 +158,22 @@ pub struct Resolution {
     pub outcome: Verdict,
     pub reason: String,
     pub evidence: String,
+    /// The fee that the payout really had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fee: Option<Decimal>,
     pub by: Actor,
+}
+
+/// Who named a payout's fee, weakest first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FeeRank {
+    Report,
+    /// A webhook or the reply to a create. Fees of format 1 have this rank.
+    #[default]
+    Notice,
+    StatusCall,
+    Ruling,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -180,6 +200,10 @@ pub struct Payout {
     pub failure_reason: Option<String>,
     /// When the first report that had it dates it.
     pub reported_at: Option<Timestamp>,
+    /// The same, by one person's word.
+    pub uploaded_at: Option<Timestamp>,
+    /// Since when a bank is known to have debited it, with no return.
+    pub debited_since: Option<Timestamp>,
 
     pub due_at: Option<Timestamp>,
     pub checks: u32,
@@ -194,12 +218,20 @@ pub struct Payout {
     pub review: Option<Review>,
     /// A resolution that awaits a second person.
     pub proposal: Option<Resolution>,
+    /// The request to pay, while that awaits a second person.
+    pub unapproved: Option<Resolution>,
+    /// The version at which something last changed that a person deciding about it goes by. `None` in format 1.
+    pub changed_at_version: Option<u64>,
+    /// The UTC day whose `max_per_day` it counts against.
+    pub counted_on: Option<Date>,
     /// Findings that an operator has ruled on, which do not open a review again.
     pub ruled: Vec<(ReviewReason, String)>,
     pub closed: Option<Closed>,
 
     pub entries: Vec<String>,
     pub fee_seen: Decimal,
+    #[serde(default)]
+    pub fee_rank: FeeRank,
     pub fee_posted: Decimal,
 }
 
@@ -226,6 +258,8 @@ impl Payout {
             destination: None,
             failure_reason: None,
             reported_at: None,
+            uploaded_at: None,
+            debited_since: None,
             due_at: None,
             checks: 0,
             asked_at_version: 0,
@@ -233,12 +267,54 @@ impl Payout {
             doubt: None,
             review: None,
             proposal: None,
+            unapproved: None,
+            changed_at_version: Some(0),
+            counted_on: None,
             ruled: Vec::new(),
             closed: None,
             entries: Vec::new(),
             fee_seen: Decimal::ZERO,
+            fee_rank: FeeRank::default(),
             fee_posted: Decimal::ZERO,
         }
+    }
+
+    pub fn is_id(text: &str) -> bool {
+        let digits = text.strip_prefix(Self::ID_PREFIX).and_then(|rest| rest.strip_prefix('_'));
+        digits.is_some_and(|digits| digits.len() == 32 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    }
+
+    pub fn may_exist_at_provider(&self) -> bool {
+        self.provider_payout_id.is_some() || self.submission.as_ref().is_some_and(|sent| sent.unanswered > 0)
+    }
+
+    /// Whether it is held back until a second person agrees to pay it.
+    pub fn awaits_approval(&self) -> bool {
+        self.state == State::Created && self.unapproved.is_some()
+    }
+
+    /// What an approval would now agree to.
+    pub fn proposed(&self) -> Option<&Resolution> {
+        self.proposal.as_ref().or(self.unapproved.as_ref().filter(|_| self.awaits_approval()))
+    }
+
+    /// Whether someone who looked at it at `version` saw it as it stands. Polling alone does not change it.
+    pub fn is_as_at(&self, version: u64) -> bool {
+        (self.changed_at_version.unwrap_or(self.version)..=self.version).contains(&version)
+    }
+
+    pub fn is_closed_by(&self, by: ClosedBy) -> bool {
+        self.closed.is_some_and(|closed| closed.by == by)
+    }
+
+    /// The provider has failed it and its funds are back with the customer, but the money is not back in the bank.
+    pub fn awaits_return(&self) -> bool {
+        self.debited_since.is_some() && self.funds == Funds::Released && self.is_closed_by(ClosedBy::Provider)
+    }
+
+    /// `None` while no fee has been named. A provider's zero is no word, since a bank may still charge one.
+    pub fn fee_named_by(&self) -> Option<FeeRank> {
+        (!self.fee_seen.is_zero() || self.fee_rank == FeeRank::Ruling).then_some(self.fee_rank)
     }
 
     pub fn key_of(id: &str) -> Key {

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::commit::{Step, step_key};
+use super::observation::Channel;
 use super::view::{Detail, View};
 use super::{Payout, State};
 use crate::Stack;
@@ -29,6 +30,9 @@ pub struct Filter {
     pub state: Option<State>,
     pub source: Option<String>,
     pub reference: Option<String>,
+    /// Only those that a second person must approve.
+    #[serde(default)]
+    pub awaiting_approval: bool,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
     #[serde(default)]
@@ -95,16 +99,33 @@ pub async fn list(
     };
     let passes = |payout: &Payout| {
         filter.state.is_none_or(|state| state == payout.state)
-            && filter.source.as_ref().is_none_or(|name| *name == payout.terms.source)
+            && filter.source.as_ref().is_none_or(|name| stack.settings.stored_name(name) == payout.terms.source)
+            && (!filter.awaiting_approval || payout.proposed().is_some())
     };
     Ok(payouts.filter_map(|payout| passes(&payout).then(|| payout.view())))
 }
 
-/// The payout's latest steps, oldest first.
-pub async fn steps(stack: &Stack, payout: &Payout) -> Result<Vec<Step>> {
+async fn step_items(stack: &Stack, payout: &Payout) -> Result<Vec<Item>> {
     let (first, last) = (step_key(&payout.id, 0), step_key(&payout.id, payout.version));
     let range = Range::between(first.pk, first.sk, last.sk).newest_first().limit(MAX_STEPS);
-    Ok(stack.store.range_docs(range).await?.into_iter().rev().collect())
+    Ok(stack.store.range(range).await?.into_iter().rev().collect())
+}
+
+/// The payout's latest steps, oldest first.
+pub async fn steps(stack: &Stack, payout: &Payout) -> Result<Vec<Step>> {
+    step_items(stack, payout).await?.iter().map(Item::doc).collect()
+}
+
+/// The raw payloads of the report lines that format 1 counted for the payout.
+pub async fn report_payloads(stack: &Stack, payout: &Payout) -> Result<Vec<bytes::Bytes>> {
+    let mut payloads = Vec::new();
+    for item in step_items(stack, payout).await? {
+        let is_a_line = item.doc::<Step>()?.observation.is_some_and(|observed| observed.channel == Channel::Report);
+        if is_a_line && item.format()? == 1 {
+            payloads.push(item.body(&*stack.blobs).await?);
+        }
+    }
+    Ok(payloads)
 }
 
 /// The payout with its timeline, its observations and its entries.

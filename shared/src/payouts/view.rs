@@ -33,7 +33,7 @@ pub struct View {
     pub failure_reason: Option<String>,
     pub attempts: u32,
     pub review: Option<Review>,
-    /// A resolution that awaits a second person.
+    /// What awaits a second person: a resolution, or with the outcome `send`, the payout itself.
     pub proposal: Option<Resolution>,
     /// Why it is not being sent or checked just now.
     pub waiting_for: Option<String>,
@@ -107,8 +107,12 @@ impl Payout {
             failure_reason: self.failure_reason.clone(),
             attempts: self.submission.as_ref().map_or(0, |submission| submission.attempts),
             review: self.review.clone(),
-            proposal: self.proposal.clone(),
-            waiting_for: self.waiting_for.clone(),
+            proposal: self.proposed().cloned(),
+            waiting_for: match self.waiting_for.clone() {
+                _ if self.awaits_approval() => Some("a second person's approval".into()),
+                None if self.awaits_return() => Some("the bank to return the money".into()),
+                waiting_for => waiting_for,
+            },
             next_check_at: self.due_at,
             version: self.version,
             created_at: self.created_at,

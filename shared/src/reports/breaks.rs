@@ -1,4 +1,4 @@
-//! Breaks. There is at most one for each payout, or each line that names none of ours.
+//! Breaks. There is at most one for each [`Subject`].
 
 use std::time::Duration;
 
@@ -7,11 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use super::judge::Difference;
-use super::judge::should_be_reported;
+use super::judge::{Origin, should_be_reported};
 use super::read::Line;
 use crate::Stack;
 use crate::error::{Code, Result};
 use crate::keys::Actor;
+use crate::payouts::approval::Word;
 use crate::payouts::{ClosedBy, query};
 use crate::platform::blobs::DAY;
 use crate::store::due::{self, Lane};
@@ -20,6 +21,7 @@ use crate::text::{derived_id, label};
 
 /// How long a timing difference may wait for a later report before it is a break.
 const TIMING_GRACE: Duration = Duration::from_secs(5 * DAY.as_secs());
+const MAX_EARLIER: usize = 20;
 const FIRST_RECHECK: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +35,10 @@ pub enum Kind {
     Unbalanced,
     /// Missing, but so near the period's edge that another report may have it.
     Timing,
+    /// The bank debited a payout that the provider has failed, and has not credited it again.
+    AwaitingReturn,
+    /// A provider account that could not be listed, so the day's statement lacks it.
+    UnreadAccount,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -63,21 +69,47 @@ pub struct Break {
     pub client: String,
     /// The report that showed it.
     pub report: String,
+    /// Whose word that report is. A report that is believed less neither closes nor replaces the break.
+    #[serde(default)]
+    pub word: Word,
     pub payout_id: Option<String>,
     pub line: Option<Line>,
     pub differences: Vec<Difference>,
+    /// What earlier reports showed of the same subject. None of it opens the break again.
+    #[serde(default)]
+    pub earlier: Vec<String>,
     pub opened_at: Timestamp,
     pub closed: Option<Closing>,
+    /// Rises whenever what it says changes.
     pub version: u64,
 }
 
-/// `subject` is a payout's id, or whatever a line calls itself.
-pub(super) fn id_of(source: &str, subject: &str) -> String {
-    derived_id("brk", &[source, subject])
+/// What a break is about. A payout's second payment and its return stand apart, so that neither hides the other.
+#[derive(Clone, Copy)]
+pub(super) enum Subject<'a> {
+    Payout(&'a str),
+    SecondPayment(&'a str),
+    Return(&'a str),
+    /// A line that names no payout of ours, by what it calls itself.
+    Line(&'a str),
+    /// A line that names nothing, by its report and its place in it.
+    Nameless(&'a str, u64),
+    Report(&'a str),
+    Account(&'a str),
 }
 
-pub(super) fn line_subject(name: &str) -> String {
-    format!("line {name}")
+impl Subject<'_> {
+    pub fn id(self, source: &str) -> String {
+        let subject = match self {
+            Self::Payout(id) | Self::Report(id) => id.into(),
+            Self::SecondPayment(id) => format!("second payment {id}"),
+            Self::Return(id) => format!("return {id}"),
+            Self::Line(name) => format!("line {name}"),
+            Self::Nameless(report, line) => format!("{report} {line}"),
+            Self::Account(account) => format!("account {account}"),
+        };
+        derived_id("brk", &[source, &subject])
+    }
 }
 
 pub(super) fn key(id: &str) -> Key {
@@ -93,9 +125,7 @@ pub fn listing(client: Option<&str>, state: State) -> Listing {
 }
 
 impl Break {
-    fn write(&mut self, now: Timestamp) -> Write {
-        let unchanged = Condition::Version(self.version);
-        self.version += 1;
+    fn write(&self, now: Timestamp, unchanged: Condition) -> Write {
         let age = now.duration_since(self.opened_at).unsigned_abs();
         let recheck_at = (self.state != State::Closed).then(|| now + age.clamp(FIRST_RECHECK, DAY));
         let item = Item::new(&key(&self.id), self)
@@ -106,26 +136,77 @@ impl Break {
         Write::Put(item, unchanged)
     }
 
-    /// False if someone else changed it first.
+    /// Writes its next version. False if someone else changed it first.
     async fn save(&mut self, stack: &Stack) -> Result<bool> {
-        Ok(stack.store.write(&[self.write(stack.host.now())]).await?.is_written())
+        let unchanged = Condition::Version(self.version);
+        self.version += 1;
+        Ok(stack.store.write(&[self.write(stack.host.now(), unchanged)]).await?.is_written())
+    }
+
+    /// What it says, in words that differ for a second stranger's payment under the same name.
+    fn finding(&self) -> String {
+        match self.line.as_ref().and_then(|line| line.date).filter(|_| self.kind == Kind::UnknownToUs) {
+            Some(day) => format!("{}, on {day}", self.detail),
+            None => self.detail.clone(),
+        }
+    }
+
+    /// Whether `new` would add nothing to it, or take something from it.
+    fn stands_against(&self, new: &Self) -> bool {
+        let is_absence = matches!(new.kind, Kind::Timing | Kind::MissingFromReport);
+        let has_shown = self.finding() == new.finding() || self.earlier.contains(&new.finding());
+        match self.state {
+            // One person's report may have closed it, and evidence now says the same again.
+            State::Closed => has_shown && (new.word <= self.word || self.is_closed_by_hand()),
+            State::Open if is_absence => true,
+            State::Open | State::Timing => new.word < self.word || (has_shown && new.word == self.word),
+        }
+    }
+
+    fn is_closed_by_hand(&self) -> bool {
+        self.closed.as_ref().is_some_and(|closed| closed.by.is_some())
     }
 
     /// Opens this break, unless `known` already says the same, or more, or a person has closed just this.
     pub(super) async fn open(mut self, stack: &Stack, known: Option<&Self>) -> Result<()> {
-        let is_absence = matches!(self.kind, Kind::Timing | Kind::MissingFromReport);
-        if known.is_some_and(|known| known.detail == self.detail || (is_absence && known.state == State::Open)) {
-            return Ok(());
+        if let Some(known) = known {
+            if known.stands_against(&self) {
+                return Ok(());
+            }
+            self.version = known.version;
+            self.earlier = known.earlier.iter().cloned().chain([known.finding()]).collect();
+            let finding = self.finding();
+            self.earlier.retain(|earlier| *earlier != finding);
+            self.earlier.drain(..self.earlier.len().saturating_sub(MAX_EARLIER));
+            if known.state == self.state {
+                self.opened_at = known.opened_at;
+            }
         }
-        self.version = known.map_or(0, |known| known.version);
-        self.opened_at =
-            known.filter(|known| known.state == self.state).map_or(self.opened_at, |known| known.opened_at);
         self.save_or_retry(stack).await
     }
 
+    fn shut(&mut self, at: Timestamp, reason: String, by: Option<Actor>) {
+        self.state = State::Closed;
+        self.closed = Some(Closing { at, reason, by });
+    }
+
     pub(super) async fn explain(mut self, stack: &Stack, reason: String) -> Result<()> {
-        (self.state, self.closed) = (State::Closed, Some(Closing { at: stack.host.now(), reason, by: None }));
+        self.shut(stack.host.now(), reason, None);
         self.save_or_retry(stack).await
+    }
+
+    /// `seen` is the version that the person looked at.
+    pub async fn close(mut self, stack: &Stack, seen: Option<u64>, reason: String, by: &Actor) -> Result<Self> {
+        let refuse = |why: &str| Code::InvalidState.because(format!("break {} {why}", self.id));
+        if self.state == State::Closed {
+            return Err(refuse("is closed already"));
+        }
+        let changed = refuse("has changed; look at it again");
+        if seen.is_some_and(|seen| seen != self.version) {
+            return Err(changed);
+        }
+        self.shut(stack.host.now(), reason, Some(by.clone()));
+        if self.save(stack).await? { Ok(self) } else { Err(changed) }
     }
 
     async fn save_or_retry(&mut self, stack: &Stack) -> Result<()> {
@@ -139,7 +220,7 @@ impl Break {
             let source = stack.settings.sources.get(&self.source).zip(self.line.as_ref());
             let Some((source, line)) = source else { return Ok(None) };
             let payout = super::job::payouts_of(stack, source, &[line]).await?.pop().flatten();
-            let payout = payout.filter(|payout| super::judge::differences(line, false, payout).is_empty());
+            let payout = payout.filter(|payout| super::judge::differences(line, payout, Origin::File).is_empty());
             return Ok(payout.map(|payout| format!("it is now payout {}", payout.id)));
         };
         let payout = query::get(stack, None, id).await?;
@@ -147,6 +228,7 @@ impl Break {
             && payout.closed.is_some_and(|it| it.by == ClosedBy::Operator && it.at > self.opened_at);
         Ok(match self.kind {
             Kind::Mismatched => is_ruled.then(|| "an operator has resolved the payout".into()),
+            Kind::AwaitingReturn => (!payout.awaits_return()).then(|| "the payout no longer awaits a return".into()),
             _ => (!should_be_reported(&payout)).then(|| "the payout failed, so no money left".into()),
         })
     }
@@ -161,9 +243,12 @@ pub async fn recheck(stack: &Stack, key: &Key) -> Result<()> {
         return found.explain(stack, reason).await;
     }
     if found.state == State::Timing && found.opened_at + TIMING_GRACE <= stack.host.now() {
-        (found.state, found.kind) = (State::Open, Kind::MissingFromReport);
+        found.state = State::Open;
+        found.kind = Kind::MissingFromReport;
+        return found.save(stack).await.map(drop);
     }
-    found.save(stack).await.map(drop)
+    // Only its due time moves, so it keeps the version that people have seen.
+    stack.store.write(&[found.write(stack.host.now(), Condition::Version(found.version))]).await.map(drop)
 }
 
 pub async fn list(
@@ -182,18 +267,11 @@ pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<Break>
     found.map(|(found, _)| found).ok_or_else(|| Code::NotFound.because(format!("there is no break {id}")))
 }
 
-/// The break about a payout's id, or about the line that calls itself `name`.
+/// A break about a payout's id, or about the line that calls itself `name`. An open one comes first.
 pub async fn about(stack: &Stack, client: Option<&str>, source: &str, name: &str) -> Result<Option<Break>> {
-    let keys = [name.into(), line_subject(name)].map(|subject| key(&id_of(source, &subject)));
-    let found = stack.store.get_many(&keys).await?.first().map(Item::doc::<Break>).transpose()?;
-    Ok(found.filter(|found| client.is_none_or(|client| client == found.client)))
-}
-
-pub async fn close(stack: &Stack, client: Option<&str>, id: &str, reason: String, by: &Actor) -> Result<Break> {
-    let mut found = get(stack, client, id).await?;
-    if found.state == State::Closed {
-        return Err(Code::InvalidState.because(format!("break {id} is closed already")));
-    }
-    (found.state, found.closed) = (State::Closed, Some(Closing { at: stack.host.now(), reason, by: Some(by.clone()) }));
-    found.save_or_retry(stack).await.map(|()| found)
+    let subjects = [Subject::SecondPayment, Subject::Payout, Subject::Return, Subject::Line, Subject::Account];
+    let keys = subjects.map(|subject| key(&subject(name).id(source)));
+    let found = stack.store.get_many(&keys).await?.iter().map(Item::doc).collect::<Result<Vec<Break>>>()?;
+    let own = found.into_iter().filter(|found| client.is_none_or(|client| client == found.client));
+    Ok(own.min_by_key(|found| found.state == State::Closed))
 }

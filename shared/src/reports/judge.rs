@@ -3,14 +3,17 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::breaks::Kind;
 use super::read::{Line, Meaning};
-use crate::money::Money;
-use crate::payouts::observation::{Seen, Status, Tags};
-use crate::payouts::{ClosedBy, Funds, Payout, State};
+use crate::money::{Decimal, Money};
+use crate::payouts::approval::Word;
+use crate::payouts::observation::{Finding, Seen, Status, Tags};
+use crate::payouts::reference::unpadded;
+use crate::payouts::{ClosedBy, FeeRank, Funds, Payout, State};
 use crate::text::label;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,50 +23,122 @@ pub struct Difference {
     pub theirs: String,
 }
 
-/// `repeated` is a line that pays what an earlier line of its file has paid.
-pub fn differences(line: &Line, repeated: bool, payout: &Payout) -> Vec<Difference> {
-    let (terms, mut found) = (&payout.terms, Vec::new());
-    let mut differ =
-        |field: &str, ours: String, theirs: String| found.push(Difference { field: field.into(), ours, theirs });
-    if line.amount != terms.money.amount {
-        differ("amount", terms.money.amount.to_string(), line.amount.to_string());
+/// No zone's date is further behind UTC's.
+const WESTMOST_ZONE: Duration = Duration::from_secs(12 * 3600);
+
+impl Difference {
+    const COUNT: &str = "count";
+    const NEVER_MADE: [&str; 2] = ["never sent", "not made"];
+
+    fn new(field: &str, ours: impl ToString, theirs: impl ToString) -> Self {
+        Self { field: field.into(), ours: ours.to_string(), theirs: theirs.to_string() }
     }
-    if line.currency != terms.money.currency {
-        differ("currency", terms.money.currency.code().into(), line.currency.code().into());
+
+    /// `None` unless there are several.
+    pub fn of_count(payments: usize) -> Option<Self> {
+        let theirs = match payments {
+            ..2 => return None,
+            2 => "more than one".into(),
+            _ => format!("{payments} payments"),
+        };
+        Some(Self::new(Self::COUNT, "one payment", theirs))
     }
-    if let Some((ours, theirs)) =
-        payout.provider_payout_id.clone().zip(line.provider_payout_id.clone()).filter(|(a, b)| a != b)
-    {
-        differ("provider_payout_id", ours, theirs);
+
+    pub fn is_of_count(&self) -> bool {
+        self.field == Self::COUNT
     }
-    if let Some(theirs) = line.reference.clone().filter(|theirs| ![&terms.reference, &payout.id].contains(&theirs)) {
-        differ("reference", terms.reference.clone(), theirs);
+
+    /// What the transition function cannot see for itself, and a person must.
+    fn is_a_concern(&self) -> bool {
+        ["reference", "date", Self::COUNT].contains(&self.field.as_str())
+            || Self::NEVER_MADE.contains(&self.ours.as_str())
     }
-    // A payout that the provider failed may well have been paid first, so an older report does not contradict it.
-    let was_never_paid =
-        payout.funds == Funds::Released && payout.closed.is_some_and(|closed| closed.by != ClosedBy::Provider);
-    if payout.submission.is_none() {
-        differ("status", "never sent".into(), line.status.clone());
-    } else if line.meaning == Meaning::Unclear || (line.meaning == Meaning::Paid && was_never_paid) {
-        let ours = payout.review.as_ref().map_or(payout.state, |review| review.state_before);
-        differ("status", label(&ours), line.status.clone());
-    }
-    if repeated {
-        differ("count", "one payment".into(), "more than one".into());
-    }
-    found
 }
 
-/// The line as evidence. What the transition function cannot see for itself is put to it as a concern.
-pub fn as_seen(line: &Line, differences: &[Difference]) -> Seen {
-    let unseen = |difference: &&Difference| {
-        ["reference", "count"].contains(&difference.field.as_str()) || difference.ours == "never sent"
+pub fn differences(line: &Line, payout: &Payout, origin: Origin) -> Vec<Difference> {
+    let terms = &payout.terms;
+    let ids = payout.provider_payout_id.as_ref().zip(line.provider_payout_id.as_ref());
+    let names = [terms.reference.as_str(), unpadded(&terms.reference), &payout.id];
+    let found = [
+        (line.amount != terms.money.amount).then(|| Difference::new("amount", terms.money.amount, line.amount)),
+        (line.currency != terms.money.currency)
+            .then(|| Difference::new("currency", terms.money.currency.code(), line.currency.code())),
+        ids.filter(|(ours, theirs)| ours != theirs)
+            .map(|(ours, theirs)| Difference::new("provider_payout_id", ours, theirs)),
+        (line.reference.as_deref().filter(|theirs| !names.contains(theirs)))
+            .map(|theirs| Difference::new("reference", &terms.reference, theirs)),
+        status_difference(line, payout),
+        date_difference(line, payout),
+        fee_difference(line, payout, origin),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+/// Whether a line that names `payout` can be about its own money, whatever else may be wrong with it.
+pub fn is_its_payment(line: &Line, payout: &Payout) -> bool {
+    let money = Money { amount: line.amount, currency: line.currency };
+    money == payout.terms.money && date_difference(line, payout).is_none()
+}
+
+fn status_difference(line: &Line, payout: &Payout) -> Option<Difference> {
+    let [never_sent, not_made] = Difference::NEVER_MADE;
+    let state = label(&payout.review.as_ref().map_or(payout.state, |review| review.state_before));
+    let ours = match (line.meaning, payout.funds) {
+        _ if payout.submission.is_none() => never_sent,
+        (Meaning::Paid | Meaning::Started, Funds::Reserved) if !payout.may_exist_at_provider() => not_made,
+        // One that the provider failed may well have been paid first, so an older report does not contradict that.
+        (Meaning::Paid, Funds::Released) if !payout.is_closed_by(ClosedBy::Provider) => &state,
+        (Meaning::Unclear, _) => &state,
+        _ => return None,
     };
-    let concern = differences
-        .iter()
-        .find(unseen)
-        .map(|it| format!("a report has {} as the {}, where we have {}", it.theirs, it.field, it.ours));
-    Seen {
+    Some(Difference::new("status", ours, &line.status))
+}
+
+/// A line that is older than the payout is about some other payment.
+fn date_difference(line: &Line, payout: &Payout) -> Option<Difference> {
+    // A payout that we did not send has no time of sending that we know.
+    let sent_at = payout.submission.as_ref().filter(|sent| sent.attempts > 0)?.first_at;
+    let day_of = |at| TimeZone::UTC.to_datetime(at).date();
+    let early = line.date.filter(|date| *date < day_of(sent_at - WESTMOST_ZONE))?;
+    Some(Difference::new("date", day_of(sent_at), early))
+}
+
+fn fee_of(line: &Line) -> Option<Decimal> {
+    line.fee.filter(|fee| !fee.is_zero() && matches!(line.meaning, Meaning::Paid | Meaning::Started))
+}
+
+fn fee_difference(line: &Line, payout: &Payout, origin: Origin) -> Option<Difference> {
+    let fee = fee_of(line).filter(|fee| *fee != payout.fee_seen)?;
+    let Money { amount, currency } = payout.terms.money;
+    let ours = if payout.fee_named_by() > Some(FeeRank::Report) {
+        payout.fee_seen.to_string()
+    } else if Money::payable(fee, currency).is_err() {
+        format!("an amount of {}", currency.code())
+    } else if fee > amount && origin == Origin::File {
+        format!("at most {amount}")
+    } else {
+        return None;
+    };
+    Some(Difference::new("fee", ours, fee))
+}
+
+/// Where a report's bytes came from.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Origin {
+    /// The provider's API, whose fee on a tiny payout can be more than the payout.
+    Fetched,
+    File,
+}
+
+/// What the line tells the payout. One that differs in nothing but its fee or an unknown status is only a break.
+pub fn as_finding(line: &Line, differences: &[Difference]) -> Finding {
+    let is_minor = |it: &Difference| {
+        it.field == "fee" || it.field == "status" && line.meaning == Meaning::Unclear && !it.is_a_concern()
+    };
+    if let Some(first) = differences.first().filter(|_| differences.iter().all(is_minor)) {
+        return Finding::unknown(describe(first));
+    }
+    Finding::Payout(Box::new(Seen {
         provider_payout_id: line.provider_payout_id.clone().filter(|id| crate::text::check_name("id", id).is_ok()),
         status: match line.meaning {
             Meaning::Started => Status::Open,
@@ -77,11 +152,15 @@ pub fn as_seen(line: &Line, differences: &[Difference]) -> Seen {
         destination: None,
         rail: None,
         live: None,
-        fee: line.fee,
+        fee: fee_of(line),
         failure_reason: None,
-        concern,
+        concern: differences.iter().find(|it| it.is_a_concern()).map(describe),
         tags: Tags::default(),
-    }
+    }))
+}
+
+fn describe(it: &Difference) -> String {
+    format!("a report has {} as the {}, where we have {}", it.theirs, it.field, it.ours)
 }
 
 /// The time that reports cover, from `start` up to `end`.
@@ -99,10 +178,11 @@ impl Covered {
     }
 
     /// What it means that `payout` has no line. Within `edge` of either end, the next or last report may have it.
-    pub fn absence_of(&self, payout: &Payout, edge: Duration) -> Option<Kind> {
+    pub fn absence_of(&self, payout: &Payout, edge: Duration, word: Word) -> Option<Kind> {
         // A payout that we did not send has no time of sending that we know.
         let sent_at = payout.submission.as_ref().filter(|sent| sent.attempts > 0)?.last_at;
-        if !self.holds(sent_at) || !should_be_reported(payout) || payout.reported_at.is_some_and(|at| !self.holds(at)) {
+        let reported_at = payout.reported_at.or(payout.uploaded_at.filter(|_| word == Word::OnePerson));
+        if !self.holds(sent_at) || !should_be_reported(payout) || reported_at.is_some_and(|at| !self.holds(at)) {
             return None;
         }
         let booked_at = payout.closed.map_or(self.end, |closed| closed.at);

@@ -9,3 +9,4 @@ mod judge;
 pub mod nightly;
 pub mod read;
 pub mod record;
+mod sightings;

@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::read::Summary;
 use crate::Stack;
 use crate::error::{Code, Result};
+use crate::keys::Actor;
+use crate::ledger::EntryKind;
+use crate::money::Money;
+use crate::payouts::approval::Word;
 use crate::store::{Condition, Contention, Index, Item, Key, Listing, Page, PageRequest, Write};
 use crate::text::json;
 
@@ -20,13 +24,23 @@ pub struct Counts {
     /// Missing, but near the period's edge. These are not breaks.
     pub timing_differences: u64,
     pub unbalanced: u64,
+    /// Debits of payouts that have failed, with no return.
+    #[serde(default)]
+    pub awaiting_return: u64,
+    #[serde(default)]
+    pub unread_accounts: u64,
     /// Lines that are not about payouts at all.
     pub not_payouts: u64,
 }
 
 impl Counts {
     pub fn breaks(&self) -> u64 {
-        self.mismatched + self.unknown_to_us + self.missing_from_report + self.unbalanced
+        self.mismatched
+            + self.unknown_to_us
+            + self.missing_from_report
+            + self.unbalanced
+            + self.awaiting_return
+            + self.unread_accounts
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -37,6 +51,8 @@ impl Counts {
             missing_from_report: self.missing_from_report + other.missing_from_report,
             timing_differences: self.timing_differences + other.timing_differences,
             unbalanced: self.unbalanced + other.unbalanced,
+            awaiting_return: self.awaiting_return + other.awaiting_return,
+            unread_accounts: self.unread_accounts + other.unread_accounts,
             not_payouts: self.not_payouts + other.not_payouts,
         }
     }
@@ -44,7 +60,7 @@ impl Counts {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
-    /// Derived from the source and the file's bytes.
+    /// Derived from the source, the file's bytes and how they were read, so it names exactly one list of lines.
     pub id: String,
     pub source: String,
     pub client: String,
@@ -59,6 +75,39 @@ pub struct Report {
     /// The blobs of the file, and of the results as CSV.
     pub file_parts: Vec<String>,
     pub result_parts: Vec<String>,
+    /// `one_person` until someone else approves it. Until then it moves no money.
+    #[serde(default = "word_in_format_1")]
+    pub word: Word,
+    pub uploaded_by: Option<Actor>,
+    pub approval: Option<Approval>,
+    /// What its lines would post as evidence, for a dry run or one person's upload.
+    #[serde(default)]
+    pub would_post: Vec<Posting>,
+    /// The blobs of its lines as they were read, which an approval applies.
+    #[serde(default)]
+    pub line_parts: Vec<String>,
+}
+
+fn word_in_format_1() -> Word {
+    Word::Evidence
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ReportApproval")]
+pub struct Approval {
+    pub by: Actor,
+    pub reason: String,
+    pub at: Timestamp,
+}
+
+/// The sum of some entries of one kind.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ReportPosting")]
+pub struct Posting {
+    pub kind: EntryKind,
+    pub entries: u64,
+    #[serde(flatten)]
+    pub money: Money,
 }
 
 fn key(id: &str) -> Key {
@@ -66,32 +115,72 @@ fn key(id: &str) -> Key {
 }
 
 impl Report {
-    /// Stores it under its version among the period's reports. The same file again keeps its first record.
+    fn item(&self) -> Item {
+        Item::new(&key(&self.id), self).listed(Index::All, "reports".into(), self.reconciled_at, &self.id).listed(
+            Index::Client,
+            format!("reports#{}", self.client),
+            self.reconciled_at,
+            &self.id,
+        )
+    }
+
+    /// Whether this reading of a file takes the place of the `first`. Evidence stays, and so does one person's repeat.
+    fn replaces(&self, first: &Self) -> bool {
+        first.word == Word::OnePerson && (self.word == Word::Evidence || self.uploaded_by != first.uploaded_by)
+    }
+
+    /// Stores it under its version among the period's reports. The same file again keeps its version.
     pub(super) async fn keep(&mut self, stack: &Stack) -> Result<()> {
         let period = Key::new(format!("report_period#{}", self.source), json(&self.summary.period));
         let mut contention = Contention::new(&stack.host);
         loop {
-            if let Some(first) = stack.store.get_doc::<Self>(&key(&self.id)).await? {
+            let stored = stack.store.get(&key(&self.id)).await?;
+            let mut writes = Vec::new();
+            if let Some(first) = stored.as_ref().map(Item::doc::<Self>).transpose()? {
                 self.version = first.version;
-                return Ok(());
+                if !self.replaces(&first) {
+                    self.word = self.word.max(first.word);
+                    return Ok(());
+                }
+            } else {
+                let earlier: u64 = stack.store.get_doc(&period).await?.unwrap_or(0);
+                self.version = earlier as usize + 1;
+                let count = Item::new(&period, &(earlier + 1)).versioned(earlier + 1);
+                writes.push(Write::Put(count, Condition::Version(earlier)));
             }
-            let earlier: u64 = stack.store.get_doc(&period).await?.unwrap_or(0);
-            self.version = earlier as usize + 1;
-            let item = Item::new(&key(&self.id), self)
-                .listed(Index::All, "reports".into(), self.reconciled_at, &self.id)
-                .listed(Index::Client, format!("reports#{}", self.client), self.reconciled_at, &self.id);
-            let count = Item::new(&period, &(earlier + 1)).versioned(earlier + 1);
-            if stack
-                .store
-                .write(&[Write::Put(item, Condition::Absent), Write::Put(count, Condition::Version(earlier))])
-                .await?
-                .is_written()
-            {
+            writes.push(Write::Put(self.item(), Condition::unchanged(stored.as_ref())));
+            if stack.store.write(&writes).await?.is_written() {
                 return Ok(());
             }
             contention.wait().await?;
         }
     }
+}
+
+/// Makes the report evidence. The first approval stands.
+pub(super) async fn approve(stack: &Stack, id: &str, approval: &Approval) -> Result<Report> {
+    let mut contention = Contention::new(&stack.host);
+    loop {
+        let stored = stack.store.get(&key(id)).await?.ok_or_else(|| no_report(id))?;
+        let mut report: Report = stored.doc()?;
+        if report.word == Word::Evidence {
+            return Ok(report);
+        }
+        report.word = Word::Evidence;
+        report.approval = Some(approval.clone());
+        if stack.store.write(&[Write::Put(report.item(), Condition::unchanged(Some(&stored)))]).await?.is_written() {
+            return Ok(report);
+        }
+        contention.wait().await?;
+    }
+}
+
+pub(super) async fn find(stack: &Stack, id: &str) -> Result<Option<Report>> {
+    stack.store.get_doc(&key(id)).await
+}
+
+fn no_report(id: &str) -> crate::Error {
+    Code::NotFound.because(format!("there is no report {id}"))
 }
 
 pub async fn list(stack: &Stack, client: Option<&str>, page: &PageRequest) -> Result<Page<Report>> {
@@ -100,7 +189,7 @@ pub async fn list(stack: &Stack, client: Option<&str>, page: &PageRequest) -> Re
 
 pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<Report> {
     let found = stack.store.get_owned(&key(id), client, |report: &Report| Some(&report.client)).await?;
-    found.map(|(report, _)| report).ok_or_else(|| Code::NotFound.because(format!("there is no report {id}")))
+    found.map(|(report, _)| report).ok_or_else(|| no_report(id))
 }
 
 pub async fn part(stack: &Stack, parts: &[String], part: usize) -> Result<Bytes> {

@@ -24,6 +24,9 @@ pub struct PayoutSettings {
     pub max_per_payout: Caps,
     #[serde(default)]
     pub max_per_day: Caps,
+    /// A larger payout waits for a second person, whoever makes it.
+    #[serde(default)]
+    pub approve_above: Caps,
     #[serde(default)]
     pub paused: bool,
     nightly: Option<bool>,

@@ -27,9 +27,17 @@ pub enum Condition {
     Version(u64),
     /// No item, or one whose time in this attribute has passed. TTL deletion lags by days, so it cannot be relied on.
     Lapsed(&'static str, Timestamp),
+    Equal(&'static str, String),
     AbsentOrEqual(&'static str, String),
     AtLeast(&'static str, Decimal),
     AbsentOrAtMost(&'static str, Decimal),
+}
+
+impl Condition {
+    /// The document is as it was `read`, or is still absent. This is for items that keep no version.
+    pub fn unchanged(read: Option<&Item>) -> Self {
+        read.map_or(Self::Absent, |item| Self::Equal("doc", item.text("doc").unwrap_or_default().into()))
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -213,6 +221,7 @@ impl Placeholders {
             Condition::Absent | Condition::Version(0) => ABSENT.into(),
             Condition::Version(version) => self.compare("version", "=", Value::N(version.to_string())),
             Condition::Lapsed(name, now) => or_absent(self.compare(name, "<=", Value::N(now.as_second().to_string()))),
+            Condition::Equal(name, text) => self.compare(name, "=", Value::S(text)),
             Condition::AbsentOrEqual(name, text) => or_absent(self.compare(name, "=", Value::S(text))),
             Condition::AtLeast(name, least) => self.compare(name, ">=", Value::N(least.to_string())),
             Condition::AbsentOrAtMost(name, most) => or_absent(self.compare(name, "<=", Value::N(most.to_string()))),

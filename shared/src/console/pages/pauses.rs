@@ -42,6 +42,7 @@ pub async fn page(visit: &Visit) -> Result<Page> {
 fn in_force(visit: &Visit, pause: &Value) -> Markup {
     let resuming = html! {
         (hidden("source", &plain(&pause["source"])))
+        (hidden("version", &plain(&pause["version"])))
         (line("reason", "Reason for resuming", "What was fixed"))
         button { "Resume" }
     };

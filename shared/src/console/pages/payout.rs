@@ -47,6 +47,9 @@ pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
                 @if visit.may(Access::Pay) && payout["state"] == "created" {
                     (card("Cancel", with_reason(visit, "cancel", id, "Cancel this payout")))
                 }
+                @if visit.may(Access::Operate) && payout["funds"] == "reserved" && review.is_null() {
+                    (card("If it is stuck", with_reason(visit, "review", id, "Take it to review")))
+                }
                 (card("Details", details))
             }
         }
@@ -68,19 +71,24 @@ fn resolution(visit: &Visit, id: &str) -> Markup {
     card("Resolve", form(visit, "resolve", id, fields))
 }
 
+fn proposal_facts(proposal: &Value) -> Markup {
+    facts([
+        ("Outcome", badge(&proposal["outcome"])),
+        ("Fee", text(&proposal["fee"])),
+        ("Proposed by", text(&proposal["by"]["name"])),
+        ("Reason", text(&proposal["reason"])),
+        ("Evidence", text(&proposal["evidence"])),
+    ])
+}
+
 fn proposal(visit: &Visit, id: &str, proposal: &Value) -> Markup {
     let approval = html! {
-        @for name in ["outcome", "evidence"] { (hidden(name, &plain(&proposal[name]))) }
+        (hidden("outcome", &plain(&proposal["outcome"])))
         (line("reason", "Your reason for approving", "What you checked"))
         button.primary { "Preview and approve" }
     };
     let body = html! {
-        (facts([
-            ("Outcome", badge(&proposal["outcome"])),
-            ("Proposed by", text(&proposal["by"]["name"])),
-            ("Reason", text(&proposal["reason"])),
-            ("Evidence", text(&proposal["evidence"])),
-        ]))
+        (proposal_facts(proposal))
         @if proposal["by"]["id"] == visit.key.actor.id {
             p.muted { "You proposed this, so someone else must approve it." }
         } @else if visit.may(Access::Operate) {
@@ -94,7 +102,11 @@ fn proposal(visit: &Visit, id: &str, proposal: &Value) -> Markup {
 pub fn confirmation(visit: &Visit, action: &str, entered: &Fields, preview: &Value, shown: &str) -> Page {
     let (entries, outcome) = (items(&preview["entries"]), entered.get("outcome"));
     let posting = html! {
-        @if entries.is_empty() { p { "This posts no entries: the money is already where this outcome puts it." } }
+        @if outcome == "send" {
+            p { "This sends " (money(preview)) " from " (text(&preview["account"])) " to " (text(&preview["beneficiary"])) "." }
+        } @else if entries.is_empty() {
+            p { "This posts no entries: the money is already where this outcome puts it." }
+        }
         @for entry in entries {
             h3 { (phrase(&entry["kind"])) ", on " (text(&preview["account"])) " in " (text(&preview["currency"])) }
             (legs(&entry["legs"]))
@@ -104,11 +116,15 @@ pub fn confirmation(visit: &Visit, action: &str, entered: &Fields, preview: &Val
     let confirm = html! {
         @for name in ["outcome", "reason", "evidence"] { (hidden(name, entered.get(name))) }
         (hidden("shown", shown))
-        (facts([
-            ("Outcome", badge(&outcome.into())),
-            ("Reason", html! { (entered.get("reason")) }),
-            ("Evidence", html! { (entered.get("evidence")) }),
-        ]))
+        @if action == "approve" {
+            (proposal_facts(&preview["proposal"]))
+        } @else {
+            (facts([
+                ("Outcome", badge(&outcome.into())),
+                ("Reason", html! { (entered.get("reason")) }),
+                ("Evidence", html! { (entered.get("evidence")) }),
+            ]))
+        }
         .actions {
             button.primary { (sentence(action)) " as " (outcome) }
             a.button href=(href(Kind::Payout, &preview["id"])) { "Back" }

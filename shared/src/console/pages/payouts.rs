@@ -4,9 +4,9 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use crate::Result;
-use crate::console::view::layout::{Page, empty};
-use crate::console::view::table::{column, figures, paged, tabs};
-use crate::console::view::values::{age, badge, link, money, phrase, text, time};
+use crate::console::view::layout::{Page, card, empty};
+use crate::console::view::table::{column, figures, paged, table, tabs};
+use crate::console::view::values::{age, badge, items, link, money, phrase, text, time};
 use crate::console::visit::Visit;
 use crate::find::Kind;
 use crate::payouts::State;
@@ -38,6 +38,8 @@ pub async fn list(visit: &Visit) -> Result<Page> {
 
 pub async fn review_queue(visit: &Visit) -> Result<Page> {
     let payouts = visit.list("/v1/payouts", &[("state", "review"), ("order", "oldest")]).await?;
+    let unapproved = [("state", "created"), ("awaiting_approval", "true"), ("order", "oldest")];
+    let unapproved = visit.get("/v1/payouts", &unapproved).await?;
     let why = |payout: &Value| {
         let review = &payout["review"];
         html! { (phrase(&review["reason"])) small { (text(&review["detail"])) } }
@@ -53,6 +55,18 @@ pub async fn review_queue(visit: &Visit) -> Result<Page> {
         }),
     ];
     let help = "A payout comes here when its evidence conflicts, or its provider stays silent for too long.";
-    let body = paged(visit, &payouts, &columns, empty("Nothing to review", help));
+
+    let asked = [
+        column("Reference", reference),
+        figures("Amount", money),
+        column("To", |payout| text(&payout["beneficiary"])),
+        column("Asked by", |payout| text(&payout["proposal"]["by"]["name"])),
+    ];
+    let body = html! {
+        (paged(visit, &payouts, &columns, empty("Nothing to review", help)))
+        @if !items(&unapproved["data"]).is_empty() {
+            (card("Payouts that await a second person", table(items(&unapproved["data"]), &asked)))
+        }
+    };
     Ok(Page::of("Review queue", "Payouts that need a person, oldest first. Their funds stay where they are.", body))
 }

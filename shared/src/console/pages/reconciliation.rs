@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use crate::Result;
-use crate::console::view::forms::with_reason;
+use crate::console::view::forms::{form, hidden, line as text_field, with_reason};
 use crate::console::view::layout::{Page, card, empty, facts};
 use crate::console::view::table::{Column, column, figures, paged, table, tabs};
 use crate::console::view::timeline::timeline;
@@ -59,7 +59,11 @@ pub async fn report(visit: &Visit, id: &str) -> Result<Page> {
         ("First day", text(&report["period"]["first"])),
         ("Last day", text(&report["period"]["last"])),
         ("Version", text(&report["version"])),
+        ("Uploaded by", text(&report["uploaded_by"]["name"])),
+        ("Approved by", text(&report["approval"]["by"]["name"])),
         ("Balances", text(&report["balanced"])),
+        ("Awaiting a return", text(&report["counts"]["awaiting_return"])),
+        ("Accounts not listed", text(&report["counts"]["unread_accounts"])),
         ("Near the period's edge", text(&report["counts"]["timing_differences"])),
         ("Not about payouts", text(&report["counts"]["not_payouts"])),
         ("Job, kept 7 days", id_link(Kind::Job, &report["job"])),
@@ -69,10 +73,27 @@ pub async fn report(visit: &Visit, id: &str) -> Result<Page> {
         .tiles {
             @for (heading, name) in COUNTS { .tile { span.name { (heading) } strong { (text(&report["counts"][name])) } } }
         }
+        @if report["word"] == "one_person" { (approval(visit, id, &report)) }
         (card("Details", details))
     };
     let lead = html! { "Reconciled " (time(&report["reconciled_at"])) ". " a href="/console/breaks" { "See the open breaks" } };
     Ok(Page::new("Reconciliation", plain(&report["name"]), lead, body))
+}
+
+fn approval(visit: &Visit, id: &str, report: &Value) -> Markup {
+    let columns = [
+        column("Would post", |it| html! { (phrase(&it["kind"])) }),
+        figures("Entries", |it| text(&it["entries"])),
+        figures("Amount", money),
+    ];
+    let body = html! {
+        p.muted { "One person uploaded this, so it moves no money until a second person approves it." }
+        @if !items(&report["would_post"]).is_empty() { (table(items(&report["would_post"]), &columns)) }
+        @if visit.may(Access::Operate) && report["uploaded_by"]["id"] != visit.key.actor.id {
+            (with_reason(visit, "approve-report", id, "Approve as evidence"))
+        }
+    };
+    card("Not evidence yet", body)
 }
 
 /// The result of a `reconcile` job.
@@ -126,7 +147,13 @@ pub async fn one_break(visit: &Visit, id: &str) -> Result<Page> {
         ("Amount", money(line)),
         ("Status", text(&line["status"])),
         ("Date", text(&line["date"])),
+        ("Shown earlier", text(&it["earlier"])),
     ]);
+    let closing = html! {
+        (hidden("version", &plain(&it["version"])))
+        (text_field("reason", "Reason", "Kept with your key's name"))
+        button { "Close this break" }
+    };
     let columns = [
         column("Field", |it| html! { (phrase(&it["field"])) }),
         column("Ours", |it| text(&it["ours"])),
@@ -141,7 +168,7 @@ pub async fn one_break(visit: &Visit, id: &str) -> Result<Page> {
             }
             div {
                 @if visit.may(Access::Operate) && it["state"] != "closed" {
-                    (card("Close it, moving no money", with_reason(visit, "close", id, "Close this break")))
+                    (card("Close it, moving no money", form(visit, "close", id, closing)))
                 }
                 (card("Details", details))
             }

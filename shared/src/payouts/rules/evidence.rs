@@ -11,10 +11,14 @@ use crate::text::label;
 const MAX_CONFLICTS: u32 = 3;
 
 impl Step<'_> {
+    pub(super) const PAID_AFTER_RELEASE: &'static str = "the provider has paid it, but its funds were released";
     pub(super) fn observe(&mut self, observation: &Observation) {
         let is_submit = observation.channel == Channel::Submit;
         match &observation.finding {
-            Finding::Payout(seen) => self.on_payout(seen, observation),
+            Finding::Payout(seen) => match &observation.line {
+                Some(line) => self.on_line(seen, line, observation),
+                None => self.on_payout(seen, observation),
+            },
             Finding::Rejected { detail } if is_submit => self.on_rejection(detail),
             Finding::Refused { detail } if is_submit => {
                 self.answer_attempt();
@@ -60,18 +64,17 @@ impl Step<'_> {
         self.say("not found at the provider, which proves nothing");
     }
 
-    fn on_payout(&mut self, seen: &Seen, observation: &Observation) {
-        let ids = self.payout.provider_payout_id.as_ref().zip(seen.provider_payout_id.as_ref());
-        if let Some((known, other)) = ids.filter(|(known, other)| known != other) {
-            let detail = format!("the provider has {other} as well as {known} for this payout");
+    pub(super) fn other_id(&self, seen: &Seen) -> Option<String> {
+        let (known, other) = self.payout.provider_payout_id.as_ref().zip(seen.provider_payout_id.as_ref())?;
+        (known != other).then(|| format!("the provider has {other} as well as {known} for this payout"))
+    }
+
+    pub(super) fn on_payout(&mut self, seen: &Seen, observation: &Observation) {
+        if let Some(detail) = self.other_id(seen) {
             return self.raise(ReviewReason::DuplicateAtProvider, detail);
         }
         let is_first_sight = self.payout.provider_payout_id.is_none();
-        self.payout.reported_at = self.payout.reported_at.or(observation.dated);
-        // A report that has a payout which we never sent does not make it sent.
-        if observation.channel != Channel::Report || self.payout.submission.is_some() {
-            self.note(seen);
-        }
+        self.note(seen);
         match self.mismatch(seen) {
             Some(detail) if !self.is_ruled(ReviewReason::Mismatch, &detail) => {
                 return self.raise(ReviewReason::Mismatch, detail);
@@ -79,7 +82,7 @@ impl Step<'_> {
             _ if self.awaits_person() => {
                 return self.say(format!("the provider says {}; it stays in review", seen.provider_status));
             }
-            _ => self.payout.fee_seen = self.payout.fee_seen.max(seen.fee.unwrap_or_default()),
+            _ => self.learn_fee(seen, observation.channel),
         }
         if matches!(self.payout.state, State::Created | State::Submitted) {
             self.payout.state = State::Pending;
@@ -122,7 +125,7 @@ impl Step<'_> {
         }
     }
 
-    fn mismatch(&self, seen: &Seen) -> Option<String> {
+    pub(super) fn mismatch(&self, seen: &Seen) -> Option<String> {
         let (payout, terms) = (&self.payout, &self.payout.terms);
         let differs = |what: &str, ours: Option<&String>, theirs: Option<&String>| {
             let (ours, theirs) = ours.zip(theirs).filter(|(ours, theirs)| ours != theirs)?;
@@ -161,7 +164,7 @@ impl Step<'_> {
         if !channel.is_status_api() && !is_first_word {
             return self.doubt(Status::Failed);
         }
-        if self.payout.closed.is_some_and(|closed| closed.by == ClosedBy::Operator) {
+        if self.payout.is_closed_by(ClosedBy::Operator) {
             let detail = "the provider says that it failed, but an operator resolved it as succeeded";
             return self.raise(ReviewReason::ContradictsResolution, detail.into());
         }
@@ -170,10 +173,10 @@ impl Step<'_> {
     }
 
     fn paid_after_release(&mut self) {
-        self.raise(ReviewReason::PaidAfterRelease, "the provider has paid it, but its funds were released".into());
+        self.raise(ReviewReason::PaidAfterRelease, Self::PAID_AFTER_RELEASE.into());
     }
 
-    fn doubt(&mut self, claim: Status) {
+    pub(super) fn doubt(&mut self, claim: Status) {
         // A claim from earlier in the lifecycle does not replace a later one.
         if self.payout.doubt.is_none_or(|doubt| doubt.claim < claim) {
             self.payout.doubt =
@@ -185,7 +188,7 @@ impl Step<'_> {
 
     /// Sets a fresh status call, which has moved no money, against what we believed.
     fn compare(&mut self, status: Status) {
-        let by_provider = self.payout.closed.is_some_and(|closed| closed.by == ClosedBy::Provider);
+        let by_provider = self.payout.is_closed_by(ClosedBy::Provider);
         let concluded = match self.payout.funds {
             Funds::Settled if by_provider => Some(Status::Paid),
             Funds::Released if by_provider => Some(Status::Failed),

@@ -3,8 +3,9 @@
 use super::Step;
 use crate::ledger::Book::{Available, Fees, ProviderClearing, Receivable, Reserved};
 use crate::ledger::{Book, EntryKind, Movement};
-use crate::money::Decimal;
-use crate::payouts::{Closed, ClosedBy, Funds, State};
+use crate::money::{Decimal, Money};
+use crate::payouts::observation::{Channel, Seen, Status};
+use crate::payouts::{Closed, ClosedBy, FeeRank, Funds, State};
 
 impl Step<'_> {
     fn post(&mut self, kind: EntryKind, transfers: &[(Book, Book, Decimal)]) {
@@ -57,6 +58,27 @@ impl Step<'_> {
     pub(super) fn pay_after_release(&mut self, available: Decimal) {
         self.charge(EntryKind::PaidAfterRelease, ProviderClearing, (self.amount() - available).max(Decimal::ZERO));
         self.close(State::Succeeded, Funds::Settled, ClosedBy::Operator);
+    }
+
+    /// A fee replaces one of a lower rank. Within a rank only a paid payout's can lower it, since an earlier word may
+    /// arrive late.
+    pub(super) fn learn_fee(&mut self, seen: &Seen, channel: Channel) {
+        let currency = self.payout.terms.money.currency;
+        let Some(fee) = seen.fee.and_then(|fee| Money::payable(fee, currency).ok()) else { return };
+        let rank = match channel {
+            Channel::Report => FeeRank::Report,
+            Channel::Poll | Channel::Search => FeeRank::StatusCall,
+            Channel::Submit | Channel::Webhook | Channel::Operator => FeeRank::Notice,
+        };
+        let replaces = match self.payout.fee_named_by() {
+            Some(known) if known == rank => seen.status == Status::Paid || fee.amount > self.payout.fee_seen,
+            Some(known) => known < rank,
+            None => true,
+        };
+        if replaces {
+            self.payout.fee_seen = fee.amount;
+            self.payout.fee_rank = rank;
+        }
     }
 
     /// A fee stands for as long as the payout is settled: providers refund it with a return.

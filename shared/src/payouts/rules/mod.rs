@@ -2,6 +2,8 @@
 
 mod evidence;
 mod funds;
+mod lines;
+mod people;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -9,11 +11,12 @@ mod tests;
 use std::time::Duration;
 
 use jiff::Timestamp;
+pub use people::Approval;
 pub use schedule::{LEASE, NextCall, next_call};
 
 use super::observation::Observation;
 use super::providers::{Call, Timing};
-use super::{ClosedBy, Funds, Payout, Resolution, Review, ReviewReason, State, Submission};
+use super::{Payout, Resolution, Review, ReviewReason, State, Submission};
 use crate::error::{Code, Result};
 use crate::keys::Actor;
 use crate::ledger::Movement;
@@ -51,10 +54,16 @@ pub enum Input {
         by: Actor,
         reason: String,
     },
+    RequestReview {
+        by: Actor,
+        reason: String,
+    },
+    /// Lets a payout that awaits a second person be sent.
+    Approve(Approval),
     Propose(Resolution),
     Resolve {
         resolution: Resolution,
-        approval: Option<(Actor, String)>,
+        approval: Option<Approval>,
         available: Decimal,
     },
 }
@@ -92,6 +101,8 @@ pub fn transition(before: &Payout, input: &Input, context: &Context) -> Result<C
         Input::Observe(observation) => step.observe(observation),
         Input::Flag { reason, detail } => step.raise(*reason, detail.clone()),
         Input::Cancel { reason, .. } => step.cancel(reason)?,
+        Input::RequestReview { reason, .. } => step.request_review(reason)?,
+        Input::Approve(approval) => step.approve_payment(approval)?,
         Input::Propose(resolution) => step.propose(resolution)?,
         Input::Resolve { resolution, approval, available } => {
             step.resolve(resolution, approval.as_ref(), *available)?
@@ -100,17 +111,22 @@ pub fn transition(before: &Payout, input: &Input, context: &Context) -> Result<C
     step.post_fee();
     step.schedule(before, input);
     let Step { mut payout, movements, why, .. } = step;
-    if standing(&payout) != standing(before) {
+    let has_changed = standing(&payout) != standing(before);
+    if has_changed {
         // An approval is for the payout as the resolver saw it.
-        (payout.proposal, payout.updated_at) = (None, context.now);
+        payout.proposal = None;
+        payout.updated_at = context.now;
     }
+    let is_news = has_changed || payout.proposed() != before.proposed();
+    payout.changed_at_version =
+        if is_news { Some(payout.version) } else { before.changed_at_version.or(Some(before.version)) };
     Ok(Change { payout, movements, why: why.join("; ") })
 }
 
 /// What a person deciding about a payout goes by.
 fn standing(payout: &Payout) -> impl PartialEq {
-    let Payout { state, funds, review, provider_payout_id, provider_status, .. } = payout;
-    (state, funds, review, provider_payout_id, provider_status)
+    let Payout { state, funds, review, provider_payout_id, provider_status, fee_seen, .. } = payout;
+    (state, funds, review, provider_payout_id, provider_status, fee_seen)
 }
 
 impl Step<'_> {
@@ -128,6 +144,9 @@ impl Step<'_> {
         if self.payout.provider_payout_id.is_some() {
             self.payout.state = State::Pending;
         }
+        if let Some(request) = &self.payout.unapproved {
+            self.say(format!("it waits for a second person, since {}", request.reason));
+        }
         self.ask();
     }
 
@@ -136,7 +155,7 @@ impl Step<'_> {
         self.payout.waiting_for = None;
         let Some((call, live)) = send else { return Ok(()) };
         let now = self.context.now;
-        if next_call(&self.payout, now, self.context.timing) != NextCall::Send {
+        if self.payout.unapproved.is_some() || next_call(&self.payout, now, self.context.timing) != NextCall::Send {
             return self.refuse("it may not be sent");
         }
         let first = Submission { call: Some(call), live, first_at: now, last_at: now, attempts: 0, unanswered: 0 };
@@ -160,70 +179,6 @@ impl Step<'_> {
             self.payout.excused_until = self.context.now;
         }
         self.check_silence();
-    }
-
-    fn cancel(&mut self, reason: &str) -> Result<()> {
-        if self.payout.state != State::Created {
-            return self.refuse("only a payout that has not been sent can be cancelled");
-        }
-        self.take_back(ClosedBy::NeverMade);
-        self.payout.state = State::Cancelled;
-        self.say(format!("cancelled: {reason}"));
-        Ok(())
-    }
-
-    fn check_resolvable(&self) -> Result<()> {
-        match self.payout.state {
-            State::Review | State::Succeeded | State::Failed | State::Reversed => Ok(()),
-            _ => self.refuse("only a payout that is in review or has an outcome can be resolved"),
-        }
-    }
-
-    fn propose(&mut self, resolution: &Resolution) -> Result<()> {
-        self.check_resolvable()?;
-        self.payout.proposal = Some(resolution.clone());
-        self.say(format!("proposed as {}: {}", label(&resolution.outcome), resolution.reason));
-        Ok(())
-    }
-
-    fn resolve(
-        &mut self,
-        resolution: &Resolution,
-        approval: Option<&(Actor, String)>,
-        available: Decimal,
-    ) -> Result<()> {
-        self.check_resolvable()?;
-        let funds = self.payout.funds;
-        let review = self.payout.review.take();
-        match resolution.outcome {
-            super::Verdict::Succeeded if funds == Funds::Released => self.pay_after_release(available),
-            super::Verdict::Succeeded => self.settle(ClosedBy::Operator),
-            super::Verdict::Failed => self.take_back(ClosedBy::Operator),
-            super::Verdict::Send if funds == Funds::Reserved && self.payout.submission.is_none() => {
-                self.payout.excused_until = self.context.now;
-                self.ask();
-            }
-            super::Verdict::Send => return self.refuse("only a payout in review that has never been sent can be sent"),
-        }
-        match &review {
-            None if self.payout.funds == funds => return self.refuse("that is its outcome already"),
-            Some(review) if self.payout.funds == funds => self.payout.state = review.state_before,
-            _ => {}
-        }
-        self.payout.ruled.extend(
-            review.into_iter().flat_map(|review| [(review.reason, review.detail)].into_iter().chain(review.also)),
-        );
-        self.payout.proposal = None;
-        self.say(format!(
-            "resolved as {} by {}: {}",
-            label(&resolution.outcome),
-            resolution.by.name,
-            resolution.reason
-        ));
-        if let Some((approver, reason)) = approval {
-            self.say(format!("approved by {}: {reason}", approver.name));
-        }
-        Ok(())
     }
 
     fn is_ruled(&self, reason: ReviewReason, detail: &str) -> bool {

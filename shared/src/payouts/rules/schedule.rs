@@ -19,6 +19,9 @@ const LONGEST_OPEN: Duration = Duration::from_secs(120 * DAY.as_secs());
 /// Rechecks that get no answer go on for this many return windows.
 const UNANSWERED_WINDOWS: u32 = 3;
 
+/// How long a bank has to give back the money of a payout that failed.
+const RETURN_GRACE: Duration = Duration::from_secs(7 * DAY.as_secs());
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum NextCall {
     Send,
@@ -33,12 +36,6 @@ pub fn next_call(payout: &Payout, now: Timestamp, timing: Timing) -> NextCall {
         // The last sixth of the key's life is left as a margin for clocks and stalled calls.
         (None, State::Submitted, Some(sent)) if now < sent.first_at + timing.key_life / 6 * 5 => NextCall::Send,
         _ => NextCall::Search,
-    }
-}
-
-impl Payout {
-    pub(super) fn may_exist_at_provider(&self) -> bool {
-        self.provider_payout_id.is_some() || self.submission.as_ref().is_some_and(|sent| sent.unanswered > 0)
     }
 }
 
@@ -64,12 +61,18 @@ impl Step<'_> {
             let waited_s = self.context.polling.review_after.as_secs();
             self.raise(ReviewReason::Silence, format!("no terminal evidence within {waited_s} s"));
         }
+        let owed_since = self.payout.debited_since.max(self.payout.closed.map(|closed| closed.at));
+        if self.payout.awaits_return() && owed_since.is_some_and(|since| since + RETURN_GRACE <= self.context.now) {
+            let detail = "it failed after the bank had debited it, and no report shows the money coming back";
+            self.raise(ReviewReason::NotReturned, detail.into());
+        }
     }
 
     pub(super) fn schedule(&mut self, before: &Payout, input: &Input) {
         let (now, payout) = (self.context.now, &self.payout);
         let moved = (payout.funds, &payout.review) != (before.funds, &before.review);
         let due_at = match input {
+            _ if payout.awaits_approval() => None,
             _ if payout.asked_at_version == payout.version => Some(at_once(now)),
             Input::Lease { .. } => Some(now + LEASE),
             Input::Observe(observation) if observation.check > Some(payout.asked_at_version) => {
@@ -99,7 +102,7 @@ impl Step<'_> {
             _ if self.awaits_person() => DAY,
             (Some(doubt), _) if doubt.conflicts > 0 => context.polling.wait(doubt.conflicts),
             // Terminal is not forgotten: a return can come for as long as the rail allows.
-            (None, Some(closed)) if closed.at + window <= context.now => return None,
+            (None, Some(closed)) if closed.at + window <= context.now && !payout.awaits_return() => return None,
             (None, Some(_)) => DAY,
             _ => context.polling.wait(payout.checks),
         };

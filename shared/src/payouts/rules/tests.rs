@@ -75,7 +75,7 @@ impl Run {
     }
 
     fn resolved(self, outcome: Verdict) -> Self {
-        let resolution = Resolution { outcome, reason: "r".into(), evidence: "e".into(), by: actor() };
+        let resolution = Resolution { outcome, reason: "r".into(), evidence: "e".into(), fee: None, by: actor() };
         self.then(Input::Resolve { resolution, approval: None, available: 100.into() })
     }
 

@@ -5,28 +5,32 @@ use std::collections::BTreeMap;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use super::results::{Outcome, Results, subject_of};
-use super::{Phase, Run, start_of};
+use super::memory::Remembered;
+use super::results::{About, Outcome, Results};
+use super::{CONCURRENT_WRITES, Phase, Run, start_of};
 use crate::Stack;
 use crate::error::{OrTransient, Result};
-use crate::payouts::observation::{Channel, Finding, Observation};
+use crate::payouts::approval::Word;
+use crate::payouts::observation::{Channel, Observation, Reported};
 use crate::payouts::rules::Input;
-use crate::payouts::{Payout, commit, query};
+use crate::payouts::{ClosedBy, Funds, Payout, commit, query};
 use crate::platform::blobs::IN_TRANSIT;
-use crate::reports::breaks::{self, Break, Kind, State};
+use crate::reports::breaks::{Difference, Kind};
 use crate::reports::judge;
-use crate::reports::read::Line;
+use crate::reports::read::{Line, Meaning};
+use crate::reports::sightings::{Books, Sighting};
 use crate::settings::Source;
 use crate::store::Key;
 use crate::text::{digest, json};
 
 const BATCH: usize = 100;
-const CONCURRENT_WRITES: usize = 16;
 
 #[derive(Serialize, Deserialize)]
 pub struct StoredLine {
     pub line: Line,
-    pub repeated: bool,
+    /// Its file has a return under the same name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub comes_back: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,7 +61,7 @@ pub(in crate::reports) async fn payouts_of(
     let links: BTreeMap<Key, String> =
         stack.store.get_docs(&lines.iter().flat_map(|line| links_of(line)).collect::<Vec<_>>()).await?;
     let candidates = |line: &&Line| {
-        let own = line.reference.as_ref().filter(|reference| reference.starts_with(Payout::ID_PREFIX));
+        let own = line.reference.as_ref().filter(|reference| Payout::is_id(reference));
         links_of(line)
             .iter()
             .filter_map(|link| links.get(link))
@@ -102,86 +106,84 @@ impl Run<'_> {
     async fn match_batch(&self, results: &mut Results, batch: &[StoredLine]) -> Result<Vec<String>> {
         let payouts =
             payouts_of(self.stack, self.source, &batch.iter().map(|stored| &stored.line).collect::<Vec<_>>()).await?;
-        let outcomes = batch.iter().zip(&payouts).map(|(StoredLine { line, repeated }, payout)| {
-            let differences = payout.as_ref().map(|payout| judge::differences(line, *repeated, payout));
-            let kind = differences
-                .as_ref()
-                .map_or(Some(Kind::UnknownToUs), |found| (!found.is_empty()).then_some(Kind::Mismatched));
-            Outcome { line: Some(line), payout: payout.as_ref(), kind, differences: differences.unwrap_or_default() }
-        });
-        self.settle(results, &outcomes.collect::<Vec<_>>()).await?;
-        Ok(payouts.into_iter().flatten().map(|payout| payout.id).collect())
-    }
-
-    /// Counts `outcomes` and, unless this is a dry run, applies them.
-    pub(super) async fn settle(&self, results: &mut Results, outcomes: &[Outcome<'_>]) -> Result<()> {
-        outcomes.iter().for_each(|outcome| results.note(outcome));
-        if self.params.dry_run {
-            return Ok(());
+        let (mut outcomes, mut by_payout) = (Vec::new(), BTreeMap::<&str, (&Payout, Vec<_>)>::new());
+        for (stored, payout) in batch.iter().zip(&payouts) {
+            match payout {
+                Some(payout) => by_payout.entry(&payout.id).or_insert((payout, Vec::new())).1.push(stored),
+                None => outcomes.push(Outcome::new(About::Stranger(&stored.line), Kind::UnknownToUs)),
+            }
         }
-        // Lines about one subject share a break, and go one after another.
-        let mut subjects = BTreeMap::<_, Vec<_>>::new();
-        outcomes
-            .iter()
-            .for_each(|outcome| subjects.entry(outcome.break_id(&results.report)).or_default().push(outcome));
-        let once_unknown = outcomes.iter().filter_map(|outcome| self.id_when_unknown(results, outcome));
-        let ids: Vec<_> = subjects.keys().cloned().chain(once_unknown).map(|id| breaks::key(&id)).collect();
-        let known: BTreeMap<Key, Break> = self.stack.store.get_docs(&ids).await?;
-        let results = &*results;
-        let applying: Vec<_> =
-            subjects.iter().map(|(id, outcomes)| self.apply(results, id, outcomes, &known)).collect();
-        stream::iter(applying).buffer_unordered(CONCURRENT_WRITES).try_collect().await
+        let remembered = self.recall(by_payout.keys().copied()).await?;
+        let matching: Vec<_> =
+            by_payout.values().map(|(payout, lines)| self.match_payout(results, payout, lines, &remembered)).collect();
+        let matched: Vec<Outcome> = stream::iter(matching).buffered(CONCURRENT_WRITES).try_concat().await?;
+        outcomes.extend(matched);
+        outcomes.sort_by_key(|outcome| outcome.about.line().map(|line| line.line));
+        self.record(results, &outcomes).await?;
+        Ok(by_payout.into_keys().map(Into::into).collect())
     }
 
-    /// The break that this line had while its payout was unknown to us.
-    fn id_when_unknown(&self, results: &Results, outcome: &Outcome) -> Option<String> {
-        Some(breaks::id_of(&self.source.name, &subject_of(outcome.payout.and(outcome.line)?, &results.report.id)))
-    }
-
-    async fn apply(
+    /// Judges the lines about one payout and, unless this is a dry run, puts them to it.
+    async fn match_payout<'a>(
         &self,
         results: &Results,
-        id: &str,
-        outcomes: &[&Outcome<'_>],
-        known: &BTreeMap<Key, Break>,
-    ) -> Result<()> {
-        for outcome in outcomes {
-            self.observe(results, outcome).await?;
-        }
-        let (report, known_as) = (&results.report, |id: &str| known.get(&breaks::key(id)));
-        let found = outcomes.iter().find_map(|outcome| outcome.as_break(self, report));
-        // A line of the very report that showed a mismatch does not explain it, and neither does an older one.
-        let is_explained = |known: &&Break| {
-            known.state != State::Closed
-                && (known.kind != Kind::Mismatched || known.report != report.id && report.supersedes(known))
+        payout: &'a Payout,
+        lines: &[&'a StoredLine],
+        remembered: &Remembered,
+    ) -> Result<Vec<Outcome<'a>>> {
+        let report = &results.report;
+        let sighting_of = |line: &Line| {
+            Sighting::of(line, &report.id, report.summary.format, self.word)
+                .filter(|_| judge::is_its_payment(line, payout))
         };
-        let once_unknown = outcomes.iter().find_map(|outcome| known_as(&self.id_when_unknown(results, outcome)?));
-        for explained in once_unknown.into_iter().chain(known_as(id).filter(|_| found.is_none())).filter(is_explained) {
-            explained.clone().explain(self.stack, format!("report {} has a line for it", report.id)).await?;
+        let new: Vec<_> = lines.iter().filter_map(|stored| sighting_of(&stored.line)).collect();
+        let sightings = self.remember(payout, &new, remembered).await?;
+        let is_debited = sightings.is_debited();
+
+        let (mut outcomes, mut stored, mut imagined) = (Vec::new(), payout.clone(), payout.clone());
+        for StoredLine { line, comes_back } in lines {
+            let mut differences = judge::differences(line, payout, self.origin());
+            differences.extend(sighting_of(line).and_then(|it| Difference::of_count(sightings.payments_up_to(&it))));
+            let is_a_debit = line.meaning == Meaning::Paid && Books::of(line, report.summary.format).is_a_banks();
+            let has_failed = payout.funds == Funds::Released && payout.is_closed_by(ClosedBy::Provider);
+            let kind = if !differences.is_empty() {
+                Some(Kind::Mismatched)
+            } else {
+                (is_a_debit && has_failed && is_debited && !comes_back).then_some(Kind::AwaitingReturn)
+            };
+            let input = |word| self.observation(results, line, &differences, is_debited, word);
+            let mut would_post = Vec::new();
+            if self.params.dry_run || self.word == Word::OnePerson {
+                let change = commit::decide(self.stack, &imagined, &input(Word::Evidence))?;
+                imagined = change.payout;
+                would_post = change.movements;
+            }
+            if !self.params.dry_run {
+                stored = commit::apply(self.stack, stored, &input(self.word)).await?;
+            }
+            outcomes.push(Outcome { about: About::Match { line, payout, is_debited }, kind, differences, would_post });
         }
-        match found {
-            Some(found) => found.open(self.stack, known_as(id)).await,
-            None => Ok(()),
-        }
+        Ok(outcomes)
     }
 
-    async fn observe(&self, results: &Results, outcome: &Outcome<'_>) -> Result<()> {
-        let (Some(line), Some(payout)) = (outcome.line, outcome.payout) else { return Ok(()) };
-        let seen = judge::as_seen(line, &outcome.differences);
-        let dated = line
-            .at
-            .map(Ok)
-            .or(line.date.map(start_of))
-            .and_then(Result::ok)
-            .or(results.covered.map(|covered| covered.start));
+    fn observation(
+        &self,
+        results: &Results,
+        line: &Line,
+        differences: &[Difference],
+        is_debited: bool,
+        word: Word,
+    ) -> Input {
+        let finding = judge::as_finding(line, differences);
+        let start_of_day = || line.date.and_then(|day| start_of(day).ok());
+        let dated = line.at.or_else(start_of_day).or(results.covered.map(|covered| covered.start));
         // By what it says, so that the same line in a corrected report counts once.
-        let id = Some(format!("line-{}", digest(&[&json(&seen), &json(&line.date)])));
+        let id = Some(format!("line-{}", digest(&[&json(&(&finding, line.date, word, is_debited))])));
         let raw = json(&serde_json::json!({"report": results.report.id, "line": line})).into();
-        let input = Input::Observe(Observation {
+        Input::Observe(Observation {
             id,
-            dated,
-            ..Observation::new(Channel::Report, Finding::Payout(seen.into()), raw)
-        });
-        commit::apply(self.stack, payout.clone(), &input).await.map(drop)
+            line: Some(Reported { word, by: self.job.submitted_by.clone(), dated, is_debited }),
+            ..Observation::new(Channel::Report, finding, raw)
+        })
     }
 }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Run;
-use super::results::{Outcome, Results};
+use super::results::{About, Outcome, Results};
 use crate::error::{OrTransient, Result};
-use crate::payouts::{Payout, query};
+use crate::payouts::{Payout, providers, query};
 use crate::platform::blobs::DAY;
 use crate::reports::judge::Covered;
 use crate::store::{Listing, PageRequest};
@@ -43,18 +43,28 @@ impl Run<'_> {
         if covered.is_empty() {
             return Ok(None);
         }
+        // Such an account has a break of its own.
+        let unread: HashSet<String> = match &results.unread {
+            Some(blob) => {
+                serde_json::from_slice(&self.stack.blobs.load(blob).await?).or_transient("reading accounts")?
+            }
+            None => HashSet::new(),
+        };
+        let is_unread = |payout: &Payout| {
+            let account = providers::of(payout).ok().and_then(|adapter| adapter.account_of(payout));
+            account.is_some_and(|account| unread.contains(account))
+        };
         let (listing, edge) = (self.candidates(&covered), self.source.report_edge());
         loop {
             let page = self.stack.store.list_docs::<Payout>(&listing, &PageRequest::full(cursor)).await?;
-            let absent = page
-                .data
-                .iter()
-                .filter(|payout| payout.terms.source == self.source.name && !reported.contains(&short(&payout.id)));
-            let outcomes = absent.filter_map(|payout| {
-                let kind = covered.iter().find_map(|covered| covered.absence_of(payout, edge))?;
-                Some(Outcome { line: None, payout: Some(payout), kind: Some(kind), differences: Vec::new() })
+            let absent = page.data.iter().filter(|payout| {
+                payout.terms.source == self.source.name && !reported.contains(&short(&payout.id)) && !is_unread(payout)
             });
-            self.settle(results, &outcomes.collect::<Vec<_>>()).await?;
+            let outcomes = absent.filter_map(|payout| {
+                let kind = covered.iter().find_map(|covered| covered.absence_of(payout, edge, self.word))?;
+                Some(Outcome::new(About::Absent(payout), kind))
+            });
+            self.record(results, &outcomes.collect::<Vec<_>>()).await?;
             cursor = page.next_cursor;
             if cursor.is_none() || results.is_full() || !self.has_time() {
                 return results.flush(self).await.map(|()| cursor);

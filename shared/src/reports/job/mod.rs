@@ -1,14 +1,18 @@
 //! The `reconcile` job. Each file is fetched if need be, read whole, and only then matched a batch at a time. After
 //! the last file come our payouts that none of them had.
 
+mod approval;
+mod breaks;
 mod fetch;
 mod matching;
+mod memory;
 mod missing;
 mod parse;
 mod results;
 
 use std::time::Duration;
 
+pub use approval::approve;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -17,15 +21,21 @@ use results::Results;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::judge::Origin;
 use super::read::{DateOrder, DecimalSeparator, Format};
 use super::record::Counts;
 use crate::Stack;
 use crate::error::{Code, OrTransient, Result};
 use crate::jobs::Job;
 use crate::jobs::kinds::{Kind, Step, checkpoint, params};
+use crate::keys::{self, Role};
+use crate::payouts::approval::{Deed, Word, needs_second_person};
 use crate::settings::Source;
 
 pub const KIND: &str = "reconcile";
+/// The parameter that only [`approve`] may set.
+pub const APPROVAL_PARAM: &str = "approval";
+const CONCURRENT_WRITES: usize = 16;
 const STEP_FOR: Duration = Duration::from_secs(8);
 
 pub struct Reconcile;
@@ -44,6 +54,14 @@ struct Params {
     format: Option<Format>,
     decimal_separator: Option<DecimalSeparator>,
     date_order: Option<DateOrder>,
+    /// In place of files: apply a kept report, on the word of whoever submits this job.
+    approval: Option<ApprovalParams>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct ApprovalParams {
+    report: String,
+    reason: String,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -62,6 +80,7 @@ struct Run<'a> {
     job: &'a Job,
     source: &'a Source,
     params: Params,
+    word: Word,
     deadline: Timestamp,
 }
 
@@ -70,32 +89,59 @@ impl Run<'_> {
         self.stack.host.now() < self.deadline
     }
 
+    fn origin(&self) -> Origin {
+        if self.params.day.is_some() { Origin::Fetched } else { Origin::File }
+    }
+
     /// A dry run leaves nothing behind for good.
     fn evidence_life(&self) -> Option<Duration> {
         crate::platform::blobs::IN_TRANSIT.filter(|_| self.params.dry_run)
     }
 
-    async fn advance(&self, phase: Phase) -> Result<Result<Results, Phase>> {
-        Ok(Err(match (phase, self.job.file()) {
-            (Phase::Start, Some(file)) => self.parse(&file.name, self.download(file).await?, Vec::new()).await?,
-            (Phase::Start, None) => Phase::Fetching(self.begin_fetch().await?),
-            (Phase::Fetching(progress), _) => self.fetch(progress).await?,
-            (Phase::Matching(results, progress), _) => match self.match_lines(results, progress).await? {
-                Phase::Missing(results, _) if self.job.done + 1 < self.job.files.len() => return Ok(Ok(results)),
+    async fn advance(&self, phase: Phase) -> Result<Advanced> {
+        let next = match (phase, self.job.file(), &self.params.approval) {
+            (Phase::Start, Some(file), _) => self.parse(&file.name, self.download(file).await?, Vec::new()).await?,
+            (Phase::Start, None, Some(approved)) => self.begin_approved(approved).await?,
+            (Phase::Start, None, None) => Phase::Fetching(self.begin_fetch().await?),
+            (Phase::Fetching(progress), ..) => self.fetch(progress).await?,
+            (Phase::Matching(results, progress), ..) => match self.match_lines(results, progress).await? {
+                Phase::Missing(results, _) if !self.looks_for_missing() => return Ok(Advanced::Done(results)),
                 phase => phase,
             },
-            (Phase::Missing(mut results, cursor), _) => match self.find_missing(&mut results, cursor).await? {
-                None => return Ok(Ok(results)),
+            (Phase::Missing(mut results, cursor), ..) => match self.find_missing(&mut results, cursor).await? {
+                None => return Ok(Advanced::Done(results)),
                 cursor => Phase::Missing(results, cursor),
             },
-        }))
+        };
+        Ok(Advanced::To(next))
     }
+
+    /// Only all of a period's files together show what is missing, and an approval is of one.
+    fn looks_for_missing(&self) -> bool {
+        self.job.done + 1 >= self.job.files.len() && self.params.approval.is_none()
+    }
+}
+
+enum Advanced {
+    To(Phase),
+    Done(Results),
+}
+
+/// Whose word the job's reports are.
+async fn word_of(stack: &Stack, job: &Job, params: &Params) -> Result<Word> {
+    let Some(uploader) = job.submitted_by.as_ref().filter(|_| params.day.is_none() && params.approval.is_none()) else {
+        return Ok(Word::Evidence);
+    };
+    // A restore can lose a key.
+    let role = keys::role_of(&stack.store, uploader).await?.unwrap_or(Role::Operator);
+    let is_alone = needs_second_person(stack.settings.payouts.second_approval, role, Deed::Upload);
+    Ok(if is_alone { Word::OnePerson } else { Word::Evidence })
 }
 
 #[async_trait]
 impl Kind for Reconcile {
     fn check(&self, stack: &Stack, client: &str, given: &Value, files: usize) -> Result<()> {
-        let Params { source, day, first_day, last_day, .. } = params(given)?;
+        let Params { source, day, first_day, last_day, approval, .. } = params(given)?;
         let source = stack.settings.source_of(Some(client), &source)?;
         let refuse = |why: &str| Err(Code::InvalidRequest.because(why));
         let today = jiff::tz::TimeZone::UTC.to_datetime(stack.host.now()).date();
@@ -106,6 +152,7 @@ impl Kind for Reconcile {
             _ if first_day.is_some() != last_day.is_some() || first_day > last_day => {
                 refuse("give first_day and last_day together, in order")
             }
+            (0, None) if approval.is_some() => Ok(()),
             (0, Some(_)) if source.payouts.is_none() => {
                 refuse("only a source with payouts can fetch a day from its provider")
             }
@@ -125,12 +172,13 @@ impl Kind for Reconcile {
             stack,
             job,
             source: stack.settings.source(&params.source)?,
+            word: word_of(stack, job, &params).await?,
             params,
             deadline: stack.host.now() + STEP_FOR,
         };
         let mut results = match Box::pin(run.advance(checkpoint(job)?)).await? {
-            Ok(results) => results,
-            Err(phase) => return Ok(Step::More(json!(phase))),
+            Advanced::Done(results) => results,
+            Advanced::To(phase) => return Ok(Step::More(json!(phase))),
         };
         if !run.params.dry_run {
             results.report.keep(stack).await?;
@@ -144,7 +192,15 @@ impl Kind for Reconcile {
         let counts = results.iter().fold(Counts::default(), |sum, each| sum.plus(each.report.counts));
         let shown = |each: &Results| {
             let report = &each.report;
-            json!({"id": report.id, "name": report.name, "version": report.version, "summary": report.summary, "counts": report.counts})
+            json!({
+                "id": report.id,
+                "name": report.name,
+                "version": report.version,
+                "summary": report.summary,
+                "counts": report.counts,
+                "word": report.word,
+                "would_post": report.would_post,
+            })
         };
         json!({
             "dry_run": job.params["dry_run"] == true,

@@ -2,20 +2,20 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
+
 use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
 
 use futures_util::{StreamExt, stream};
 
 use super::matching::{Progress, StoredLine};
-use super::results::{HEADER, Outcome, Results, UnreadAccount};
-use super::{Phase, Run, start_of};
+use super::results::{About, HEADER, Outcome, Results, UnreadAccount};
+use super::{Phase, Run};
 use crate::error::{Code, OrTransient, Result};
-use crate::platform::blobs::{DAY, IN_TRANSIT};
+use crate::payouts::approval::Word;
+use crate::platform::blobs::IN_TRANSIT;
 use crate::reports::breaks::Kind;
-use crate::reports::judge::Covered;
-use crate::reports::read::{self, Format, Meaning, Options, Period, Summary};
-use crate::reports::record::{Counts, Report};
+use crate::reports::read::{self, Meaning, Options, Period, Summary};
+use crate::reports::record::{self, Counts, Report};
 use crate::text::{derived_id, json};
 use crate::{jobs, sheet};
 
@@ -53,7 +53,7 @@ impl Run<'_> {
         }
     }
 
-    pub(super) async fn parse(&self, name: &str, mut file: File, _unread: Vec<UnreadAccount>) -> Result<Phase> {
+    pub(super) async fn parse(&self, name: &str, mut file: File, unread: Vec<UnreadAccount>) -> Result<Phase> {
         let (mut summary, lines, counts) = spool_lines(&mut file, &self.options())?;
         let given = self.params.first_day.zip(self.params.last_day).or(self.params.day.zip(self.params.day));
         summary.period = given.map(|(first, last)| Period { first, last }).or(summary.period);
@@ -62,20 +62,12 @@ impl Run<'_> {
                 "the file has no dates, so missing payouts were not looked for; give first_day and last_day".into(),
             );
         }
-        let covered = summary.period.filter(|period| period.first.year() >= 1970 && period.last.year() < 9000).map(
-            |Period { first, last }| {
-                Result::<_>::Ok(Covered {
-                    start: start_of(first)?,
-                    end: start_of(last)? + DAY,
-                    by_booking: summary.format == Format::Camt053,
-                })
-            },
-        );
         let file_parts = self.keep_parts(file, false, self.evidence_life()).await?;
-        let digests = file_parts.iter().filter_map(|key| key.rsplit('/').next());
-        let period = json(&summary.period);
+        // An approval may come at any time, and applies the lines as they were read.
+        let lines_life = if self.word == Word::OnePerson { self.evidence_life() } else { IN_TRANSIT };
+        let line_parts = self.keep_parts(lines, true, lines_life).await?;
         let report = Report {
-            id: derived_id("rep", &[self.source.name.as_str(), &period].into_iter().chain(digests).collect::<Vec<_>>()),
+            id: self.report_id(&summary, &file_parts, &line_parts).await?,
             source: self.source.name.clone(),
             client: self.source.client().into(),
             name: name.into(),
@@ -86,23 +78,36 @@ impl Run<'_> {
             reconciled_at: self.stack.host.now(),
             file_parts,
             result_parts: vec![self.stack.blobs.keep(sheet::csv([HEADER]).into(), self.evidence_life()).await?],
+            word: self.word,
+            uploaded_by: self.job.submitted_by.clone().filter(|_| self.params.day.is_none()),
+            approval: None,
+            would_post: Vec::new(),
+            line_parts: line_parts.clone(),
         };
-        let mut results = Results {
-            report,
-            covered: covered.transpose()?,
-            findings: Vec::new(),
-            reported: Vec::new(),
-            rows: Vec::new(),
-        };
+        let mut results = Results::new(report)?;
+        let mut faults: Vec<_> =
+            unread.iter().map(|it| Outcome::new(About::Account(it), Kind::UnreadAccount)).collect();
         if results.report.summary.balanced == Some(false) {
-            self.settle(
-                &mut results,
-                &[Outcome { line: None, payout: None, kind: Some(Kind::Unbalanced), differences: Vec::new() }],
-            )
-            .await?;
-            results.flush(self).await?;
+            faults.push(Outcome::new(About::Report, Kind::Unbalanced));
         }
-        Ok(Phase::Matching(results, Progress::new(self.keep_parts(lines, true, IN_TRANSIT).await?)))
+        if !unread.is_empty() {
+            let accounts: Vec<_> = unread.iter().map(|it| &it.account).collect();
+            results.unread = Some(self.stack.blobs.keep(json(&accounts).into(), IN_TRANSIT).await?);
+        }
+        self.record(&mut results, &faults).await?;
+        results.flush(self).await?;
+        Ok(Phase::Matching(results, Progress::new(line_parts)))
+    }
+
+    /// The same bytes read in another way are another report, so that an approval cannot apply lines that nobody saw.
+    async fn report_id(&self, summary: &Summary, file_parts: &[String], line_parts: &[String]) -> Result<String> {
+        let digests =
+            |parts: &[String]| parts.iter().filter_map(|key| key.rsplit('/').next()).map(String::from).collect();
+        let derived = |fields: Vec<String>| derived_id("rep", &fields.iter().map(String::as_str).collect::<Vec<_>>());
+        let id = derived([vec![self.source.name.clone(), json(&summary.period)], digests(file_parts)].concat());
+        let first = record::find(self.stack, &id).await?.filter(|first| !first.line_parts.is_empty());
+        let is_read_alike = first.is_none_or(|first| digests(&first.line_parts) == digests(line_parts));
+        Ok(if is_read_alike { id } else { derived([vec![id], digests(line_parts)].concat()) })
     }
 
     async fn keep_parts(
@@ -124,20 +129,47 @@ impl Run<'_> {
     }
 }
 
-/// The file's payout lines as JSON Lines, each marked if it pays what an earlier line has paid.
+/// The file's payout lines as JSON Lines.
 fn spool_lines(file: &mut File, options: &Options) -> Result<(Summary, File, Counts)> {
     file.rewind().or_transient(SPOOLING)?;
-    let mut lines = BufWriter::new(tempfile::tempfile().or_transient(SPOOLING)?);
-    let (mut paid, hasher, mut counts) = (HashSet::new(), RandomState::new(), Counts::default());
+    let mut lines = Spool::new()?;
+    let (mut returned, mut counts) = (HashSet::new(), Counts::default());
     let summary = read::read(file, options, |line| {
-        if line.meaning == Meaning::NotAPayout {
-            counts.not_payouts += 1;
-            return Ok(());
+        match line.meaning {
+            Meaning::NotAPayout => counts.not_payouts += 1,
+            Meaning::Returned | Meaning::Failed => returned.extend(line.reference.clone()),
+            _ => {}
         }
-        let name =
-            line.provider_payout_id.as_ref().or(line.reference.as_ref()).filter(|_| line.meaning == Meaning::Paid);
-        let repeated = name.is_some_and(|name| !paid.insert(hasher.hash_one(name)));
-        writeln!(lines, "{}", json(&StoredLine { line, repeated })).or_transient(SPOOLING)
+        if line.meaning == Meaning::NotAPayout { Ok(()) } else { lines.add(&StoredLine { line, comes_back: false }) }
     })?;
-    Ok((summary, lines.into_inner().map_err(|error| error.into_error()).or_transient(SPOOLING)?, counts))
+    let lines = if returned.is_empty() { lines.finish()? } else { mark_returned(lines.finish()?, &returned)? };
+    Ok((summary, lines, counts))
+}
+
+/// A debit is matched long before a return further down its file, and must not raise a break meanwhile.
+fn mark_returned(mut lines: File, returned: &HashSet<String>) -> Result<File> {
+    lines.rewind().or_transient(SPOOLING)?;
+    let mut marked = Spool::new()?;
+    for stored in serde_json::Deserializer::from_reader(BufReader::new(lines)).into_iter() {
+        let StoredLine { line, .. } = stored.or_transient(SPOOLING)?;
+        let comes_back = line.reference.as_ref().is_some_and(|reference| returned.contains(reference));
+        marked.add(&StoredLine { line, comes_back })?;
+    }
+    marked.finish()
+}
+
+struct Spool(BufWriter<File>);
+
+impl Spool {
+    fn new() -> Result<Self> {
+        Ok(Self(BufWriter::new(tempfile::tempfile().or_transient(SPOOLING)?)))
+    }
+
+    fn add(&mut self, line: &StoredLine) -> Result<()> {
+        writeln!(self.0, "{}", json(line)).or_transient(SPOOLING)
+    }
+
+    fn finish(self) -> Result<File> {
+        self.0.into_inner().map_err(|error| error.into_error()).or_transient(SPOOLING)
+    }
 }

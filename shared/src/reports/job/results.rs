@@ -2,13 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Run;
+use super::{Run, start_of};
 use crate::error::Result;
+use crate::ledger::Movement;
+use crate::money::{Money, at_scale};
 use crate::payouts::Payout;
-use crate::reports::breaks::{self, Break, Difference, Kind, State};
+use crate::platform::blobs::DAY;
+use crate::reports::breaks::{Break, Difference, Kind, State, Subject};
 use crate::reports::judge::Covered;
-use crate::reports::read::Line;
-use crate::reports::record::Report;
+use crate::reports::read::{Format, Line, Period};
+use crate::reports::record::{Posting, Report};
 use crate::sheet;
 use crate::text::{excerpt, label};
 
@@ -34,6 +37,8 @@ pub struct Results {
     pub findings: Vec<Finding>,
     /// Blobs that list the payouts that had a line.
     pub reported: Vec<String>,
+    /// A blob that lists the provider accounts that the report lacks.
+    pub unread: Option<String>,
     /// This step's CSV rows.
     #[serde(skip)]
     pub rows: Vec<[String; 10]>,
@@ -55,55 +60,112 @@ pub struct Finding {
     pub differences: Vec<Difference>,
 }
 
-/// A line, a payout, or both, and what is wrong with them.
-pub struct Outcome<'a> {
-    pub line: Option<&'a Line>,
-    pub payout: Option<&'a Payout>,
-    /// `None` for a match.
-    pub kind: Option<Kind>,
-    pub differences: Vec<Difference>,
+#[derive(Clone, Copy)]
+pub enum About<'a> {
+    /// `is_debited`: the reports so far have the money leave the bank and not come back.
+    Match {
+        line: &'a Line,
+        payout: &'a Payout,
+        is_debited: bool,
+    },
+    Stranger(&'a Line),
+    Absent(&'a Payout),
+    Account(&'a UnreadAccount),
+    Report,
 }
 
-impl Outcome<'_> {
-    fn detail(&self, report: &Report) -> String {
-        let differences = self
-            .differences
-            .iter()
-            .map(|it| format!("{} is {} in the report and {} here", it.field, it.theirs, it.ours));
-        match (self.kind, self.line, self.payout) {
-            (Some(Kind::UnknownToUs), Some(line), _) => {
-                format!("no payout of ours is {}, for {} {}", name_of(line), line.amount, line.currency.code())
-            }
-            (Some(Kind::Timing), _, Some(payout)) => format!(
-                "{} for {} is not in the report, and is near its edge",
-                payout.terms.reference, payout.terms.money
-            ),
-            (Some(Kind::MissingFromReport), _, Some(payout)) => {
-                format!("{} for {} is not in the report", payout.terms.reference, payout.terms.money)
-            }
-            (Some(Kind::Unbalanced), _, _) => excerpt(&report.summary.warnings.join("; ")),
-            _ => differences.collect::<Vec<_>>().join("; "),
+impl<'a> About<'a> {
+    pub fn line(self) -> Option<&'a Line> {
+        match self {
+            Self::Match { line, .. } | Self::Stranger(line) => Some(line),
+            _ => None,
         }
     }
 
-    pub fn break_id(&self, report: &Report) -> String {
-        let subject =
-            self.payout.map(|payout| payout.id.clone()).or(self.line.map(|line| subject_of(line, &report.id)));
-        breaks::id_of(&report.source, &subject.unwrap_or(report.id.clone()))
+    fn payout(self) -> Option<&'a Payout> {
+        match self {
+            Self::Match { payout, .. } | Self::Absent(payout) => Some(payout),
+            _ => None,
+        }
+    }
+}
+
+/// What was found about one line, payout or account.
+pub struct Outcome<'a> {
+    pub about: About<'a>,
+    /// `None` for a match.
+    pub kind: Option<Kind>,
+    pub differences: Vec<Difference>,
+    /// Only where the line is not applied as evidence.
+    pub would_post: Vec<Movement>,
+}
+
+impl<'a> Outcome<'a> {
+    pub fn new(about: About<'a>, kind: Kind) -> Self {
+        Self { about, kind: Some(kind), differences: Vec::new(), would_post: Vec::new() }
     }
 
-    pub fn as_break(&self, run: &Run, report: &Report) -> Option<Break> {
+    fn postings(&self) -> impl Iterator<Item = Posting> {
+        let currency = self.about.payout().map(|payout| payout.terms.money.currency);
+        self.would_post.iter().filter_map(move |movement| {
+            let currency = currency?;
+            let money = Money { amount: at_scale(movement.legs.first()?.amount, currency), currency };
+            Some(Posting { kind: movement.kind, entries: 1, money })
+        })
+    }
+
+    fn detail(&self, report: &Report) -> String {
+        let named = |payout: &Payout| format!("{} for {}", payout.terms.reference, payout.terms.money);
+        match (self.about, self.kind) {
+            (About::Stranger(line), _) => {
+                format!("no payout of ours is {}, for {} {}", name_of(line), line.amount, line.currency.code())
+            }
+            (About::Absent(payout), Some(Kind::Timing)) => {
+                format!("{} is not in the report, and is near its edge", named(payout))
+            }
+            (About::Absent(payout), _) => format!("{} is not in the report", named(payout)),
+            (About::Account(it), _) => format!("account {} could not be listed: {}", it.account, it.why),
+            (About::Report, _) => excerpt(&report.summary.warnings.join("; ")),
+            (About::Match { payout, .. }, Some(Kind::AwaitingReturn)) => {
+                format!("{} has failed, but was debited and has not come back", named(payout))
+            }
+            (About::Match { .. }, _) => {
+                let differences = (self.differences.iter())
+                    .map(|it| format!("{} is {} in the report and {} here", it.field, it.theirs, it.ours));
+                let postings = self.postings().map(|it| format!("would post {} {}", label(&it.kind), it.money));
+                differences.chain(postings).collect::<Vec<_>>().join("; ")
+            }
+        }
+    }
+
+    fn subject(&self, report: &'a Report) -> Subject<'a> {
+        match self.about {
+            About::Match { payout, .. } if self.differences.iter().any(Difference::is_of_count) => {
+                Subject::SecondPayment(&payout.id)
+            }
+            About::Match { payout, .. } if self.kind == Some(Kind::AwaitingReturn) => Subject::Return(&payout.id),
+            About::Match { payout, .. } | About::Absent(payout) => Subject::Payout(&payout.id),
+            About::Stranger(line) => subject_of(line, &report.id),
+            About::Account(unread) => Subject::Account(&unread.account),
+            About::Report => Subject::Report(&report.id),
+        }
+    }
+
+    pub fn as_break(&self, run: &Run, report: &'a Report) -> Option<Break> {
+        let kind = self.kind?;
         Some(Break {
-            id: self.break_id(report),
-            state: if self.kind? == Kind::Timing { State::Timing } else { State::Open },
-            kind: self.kind?,
+            id: self.subject(report).id(&report.source),
+            state: if kind == Kind::Timing { State::Timing } else { State::Open },
+            kind,
             detail: self.detail(report),
             source: report.source.clone(),
             client: report.client.clone(),
             report: report.id.clone(),
-            payout_id: self.payout.map(|payout| payout.id.clone()),
-            line: self.line.cloned(),
+            word: run.word,
+            payout_id: self.about.payout().map(|payout| payout.id.clone()),
+            line: self.about.line().cloned(),
             differences: self.differences.clone(),
+            earlier: Vec::new(),
             opened_at: run.stack.host.now(),
             closed: None,
             version: 0,
@@ -111,18 +173,45 @@ impl Outcome<'_> {
     }
 }
 
-fn name_of(line: &Line) -> &str {
-    line.provider_payout_id.as_deref().or(line.reference.as_deref()).unwrap_or("this line without an id")
+fn own_name(line: &Line) -> Option<&str> {
+    line.provider_payout_id.as_deref().or(line.reference.as_deref())
 }
 
-/// A line that names nothing is known by its place in its file.
-pub fn subject_of(line: &Line, report_id: &str) -> String {
-    let is_named = line.provider_payout_id.is_some() || line.reference.is_some();
-    if is_named { breaks::line_subject(name_of(line)) } else { format!("{report_id} {}", line.line) }
+fn name_of(line: &Line) -> &str {
+    own_name(line).unwrap_or("this line without an id")
+}
+
+/// The subject of a line's break while its payout is unknown to us.
+pub fn subject_of<'a>(line: &'a Line, report_id: &'a str) -> Subject<'a> {
+    own_name(line).map_or(Subject::Nameless(report_id, line.line), Subject::Line)
 }
 
 impl Results {
+    pub fn new(report: Report) -> Result<Self> {
+        let period = report.summary.period.filter(|period| period.first.year() >= 1970 && period.last.year() < 9000);
+        let by_booking = report.summary.format == Format::Camt053;
+        let covered = match period {
+            Some(Period { first, last }) => {
+                Some(Covered { start: start_of(first)?, end: start_of(last)? + DAY, by_booking })
+            }
+            None => None,
+        };
+        Ok(Self { report, covered, findings: Vec::new(), reported: Vec::new(), unread: None, rows: Vec::new() })
+    }
+
+    fn add_posting(&mut self, posting: Posting) {
+        let is_alike = |sum: &&mut Posting| sum.kind == posting.kind && sum.money.currency == posting.money.currency;
+        match self.report.would_post.iter_mut().find(is_alike) {
+            Some(sum) => {
+                sum.entries += 1;
+                sum.money.amount += posting.money.amount;
+            }
+            None => self.report.would_post.push(posting),
+        }
+    }
+
     pub fn note(&mut self, outcome: &Outcome) {
+        outcome.postings().for_each(|posting| self.add_posting(posting));
         let (detail, counts) = (outcome.detail(&self.report), &mut self.report.counts);
         *match outcome.kind {
             None => &mut counts.matched,
@@ -131,12 +220,19 @@ impl Results {
             Some(Kind::MissingFromReport) => &mut counts.missing_from_report,
             Some(Kind::Timing) => &mut counts.timing_differences,
             Some(Kind::Unbalanced) => &mut counts.unbalanced,
+            Some(Kind::AwaitingReturn) => &mut counts.awaiting_return,
+            Some(Kind::UnreadAccount) => &mut counts.unread_accounts,
         } += 1;
-        let (line, payout_id) = (outcome.line.map(|line| line.line), outcome.payout.map(|payout| payout.id.clone()));
-        let (provider_payout_id, reference, amount, currency, status) = match (outcome.line, outcome.payout) {
+        let payout = outcome.about.payout();
+        let (line, payout_id) = (outcome.about.line().map(|line| line.line), payout.map(|payout| payout.id.clone()));
+        let (provider_payout_id, reference, amount, currency, status) = match (outcome.about.line(), payout) {
             (Some(line), _) => (
                 line.provider_payout_id.clone(),
-                line.reference.clone(),
+                // The row has our id already, and people know the payout by their own reference.
+                match payout.filter(|_| line.reference == payout_id) {
+                    Some(payout) => Some(payout.terms.reference.clone()),
+                    None => line.reference.clone(),
+                },
                 line.amount.to_string(),
                 line.currency.code(),
                 line.status.clone(),

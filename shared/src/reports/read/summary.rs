@@ -10,8 +10,8 @@ use crate::money::scale;
 use crate::text::excerpt;
 
 const MAX_WARNINGS: usize = 20;
-/// Far past any provider's ids, and short enough to go into a table key.
-const MAX_TEXT_BYTES: usize = 500;
+/// The longest reference that a payout can have, which is far past any provider's ids.
+const MAX_TEXT_BYTES: usize = crate::payouts::reference::MAX_CHARS * char::MAX.len_utf8();
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {

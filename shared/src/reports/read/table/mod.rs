@@ -21,6 +21,7 @@ use rows::{Problem, Rows};
 
 use super::{Format, Options, Sink, unreadable};
 use crate::error::Result;
+use crate::payouts::reference::unpadded;
 use crate::text::excerpt;
 
 struct Row<'a> {
@@ -46,13 +47,6 @@ impl<'a> Row<'a> {
     fn is_numeric(&self, column: Option<usize>) -> bool {
         column.and_then(|column| self.numeric.get(column)) == Some(&true)
     }
-}
-
-/// Also takes off the quotes that a space after the separator leaves on.
-#[cold]
-fn unpadded(text: &str) -> &str {
-    let text = text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{200b}' | '\u{feff}'));
-    text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(text)
 }
 
 trait Table {

@@ -17,7 +17,7 @@ fn no_single_piece_can_fill_the_memory() {
     }
     let long_file = format!("{HEADER}{}", format!("{},,1,USD,paid,\n", &endless[..400]).repeat(1000));
     assert_eq!(shown(long_file, "").len(), 1000);
-    assert_unreadable(format!("{HEADER}{},,1,USD,paid,", &endless[..501]), "", "longer than 500 bytes");
+    assert_unreadable(format!("{HEADER}{},,1,USD,paid,", &endless[..801]), "", "longer than 800 bytes");
 }
 
 #[test]

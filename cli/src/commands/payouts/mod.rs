@@ -1,4 +1,4 @@
-use std::io::IsTerminal;
+mod pauses;
 
 use http::Method;
 use jiff::Timestamp;
@@ -11,9 +11,8 @@ use super::args::{Period, id, time};
 use super::erase::Erase;
 use super::remote::Remote;
 use super::{Exit, verdict};
+use crate::confirm;
 use crate::screen::{self, items, say, text};
-
-const PAUSES: &str = "source since=at by=by/name reason";
 
 #[derive(clap::Args, Serialize)]
 pub struct Terms {
@@ -62,13 +61,14 @@ pub struct Decide {
     reason: String,
 }
 
-#[derive(clap::Args, Serialize)]
-pub struct Scope {
-    /// [default: every source]
+#[derive(clap::Args)]
+pub struct Seen {
+    /// The version that `payouts show` gave [default: the present one, which is shown first]
     #[arg(long)]
-    source: Option<String>,
+    version: Option<u64>,
+    /// Do not ask before going ahead
     #[arg(long)]
-    reason: String,
+    yes: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -97,12 +97,17 @@ pub enum Action {
         #[arg(value_parser = id)]
         id: String,
     },
-    /// List the payouts that wait for a person
+    /// List the payouts that wait for a person, or take a stuck one to review
     Review {
+        /// The payout to take to review
+        #[arg(value_parser = id, requires = "reason")]
+        id: Option<String>,
+        #[arg(long, requires = "id")]
+        reason: Option<String>,
         #[arg(long, default_value = "age", value_parser = ["age", "value"])]
         by: String,
     },
-    /// Cancel a payout that has not been sent
+    /// Cancel a payout that the provider cannot have
     Cancel(Decide),
     /// Rule on a payout's outcome, after seeing the entries that this posts
     Resolve {
@@ -113,17 +118,18 @@ pub enum Action {
         /// What shows it, such as a statement line or a support ticket
         #[arg(long)]
         evidence: String,
-        /// Do not ask before going ahead
+        /// With `succeeded`: the fee that it really had
         #[arg(long)]
-        yes: bool,
+        fee: Option<String>,
+        #[command(flatten)]
+        seen: Seen,
     },
-    /// Approve another person's resolution
+    /// Approve another person's payout or resolution
     Approve {
         #[command(flatten)]
         decide: Decide,
-        /// Do not ask before going ahead
-        #[arg(long)]
-        yes: bool,
+        #[command(flatten)]
+        seen: Seen,
     },
     /// Take over a payout that is already in flight at the provider, and debit it
     Adopt {
@@ -135,9 +141,9 @@ pub enum Action {
         reason: String,
     },
     /// Stop sending. Webhooks and polling go on
-    Pause(Scope),
+    Pause(pauses::Scope),
     /// Lift a pause
-    Resume(Scope),
+    Resume(pauses::Resume),
     /// List the pauses in force
     Pauses,
     /// After restoring the table: adopt and debit what the provider has paid since the restore point
@@ -162,12 +168,12 @@ impl Action {
         match self {
             Self::Create(terms) => {
                 let (body, key) = terms.request();
-                remote.show(&remote.post_once("/v1/payouts", body, &key).await?, show)
+                open(&remote, "/v1/payouts", body, &key).await
             }
             Self::Adopt { terms, provider_payout_id, reason } => {
                 let (mut body, key) = terms.request();
                 (body["provider_payout_id"], body["reason"]) = (provider_payout_id.into(), reason.into());
-                remote.show(&remote.post_once("/v1/payouts/adopt", body, &key).await?, show)
+                open(&remote, "/v1/payouts/adopt", body, &key).await
             }
             Self::List { state, source, reference, period, limit } => {
                 let query = json!({"state": state, "source": source, "reference": reference, "since": period.since, "until": period.until});
@@ -182,37 +188,35 @@ impl Action {
                     .await
             }
             Self::Show { id } => remote.show(&remote.get(&format!("/v1/payouts/{id}"), Value::Null).await?, show),
-            Self::Review { by } => {
+            Self::Review { id: Some(id), reason, .. } => {
+                remote.show(&remote.post(&format!("/v1/payouts/{id}/review"), json!({"reason": reason})).await?, show)
+            }
+            Self::Review { by, .. } => {
                 let mut payouts =
                     remote.list("/v1/payouts", json!({"state": "review", "order": "oldest"}), usize::MAX).await?;
+                let unapproved = json!({"state": "created", "awaiting_approval": true, "order": "oldest"});
+                payouts.extend(remote.list("/v1/payouts", unapproved, usize::MAX).await?);
                 if by == "value" {
                     payouts.sort_by_key(|payout| {
                         (text(&payout["currency"]), std::cmp::Reverse(parse_decimal(&text(&payout["amount"])).ok()))
                     });
                 }
-                let columns = "id created_at amount currency funds reason=review/reason proposed=proposal/outcome detail=review/detail";
+                let columns = "id created_at amount currency funds reason=review/reason proposed=proposal/outcome detail=review/detail waiting_for";
                 remote.show_rows(payouts, columns, "payouts in review")
             }
             Self::Cancel(Decide { id, reason }) => {
                 remote.show(&remote.post(&format!("/v1/payouts/{id}/cancel"), json!({"reason": reason})).await?, show)
             }
-            Self::Resolve { decide: Decide { id, reason }, outcome, evidence, yes } => {
-                let ruling = json!({"outcome": outcome, "reason": reason, "evidence": evidence});
-                decide(&remote, &id, "resolve", ruling.clone(), ruling, yes).await
+            Self::Resolve { decide: Decide { id, reason }, outcome, evidence, fee, seen } => {
+                let ruling = json!({"outcome": outcome, "reason": reason, "evidence": evidence, "fee": fee});
+                decide(&remote, &id, "resolve", ruling, seen).await
             }
-            Self::Approve { decide: Decide { id, reason }, yes } => {
-                let proposal = remote.get(&format!("/v1/payouts/{id}"), Value::Null).await?["proposal"].take();
-                anyhow::ensure!(
-                    !proposal.is_null(),
-                    "no resolution of {id} awaits approval; one lapses when the payout changes"
-                );
-                let ruling = json!({"outcome": proposal["outcome"], "reason": proposal["reason"], "evidence": proposal["evidence"]});
-                decide(&remote, &id, "approve", ruling, json!({"reason": reason, "outcome": proposal["outcome"]}), yes)
-                    .await
+            Self::Approve { decide: Decide { id, reason }, seen } => {
+                decide(&remote, &id, "approve", json!({"reason": reason}), seen).await
             }
-            Self::Pause(scope) => show_pauses(&remote, remote.post("/v1/payouts/pause", json!(scope)).await?),
-            Self::Resume(scope) => show_pauses(&remote, remote.post("/v1/payouts/resume", json!(scope)).await?),
-            Self::Pauses => show_pauses(&remote, remote.get("/v1/payouts/pauses", Value::Null).await?),
+            Self::Pause(scope) => pauses::show(&remote, remote.post("/v1/payouts/pause", json!(scope)).await?),
+            Self::Resume(resume) => resume.run(&remote).await,
+            Self::Pauses => pauses::show(&remote, remote.get("/v1/payouts/pauses", Value::Null).await?),
             Self::Recover { source, since, reason, own_account_only } => {
                 let request =
                     json!({"source": source, "since": since, "reason": reason, "own_account_only": own_account_only});
@@ -228,46 +232,47 @@ impl Action {
     }
 }
 
-fn show_pauses(remote: &Remote, mut pauses: Value) -> Exit {
-    let mut rows = pauses["data"].as_array_mut().map(std::mem::take).unwrap_or_default();
-    if !remote.json {
-        rows.iter_mut().filter(|pause| pause["source"].is_null()).for_each(|pause| pause["source"] = "(all)".into());
-    }
-    remote.show_rows(rows, PAUSES, "pauses: payouts are being sent")
+/// Creates or adopts. A repeat is answered with the payout as it first was, so the present one is shown in its place.
+async fn open(remote: &Remote, path: &str, body: Value, key: &str) -> Exit {
+    let accepted = remote.post_once(path, body, key).await?;
+    let payout = remote.get(&format!("/v1/payouts/{}", text(&accepted["id"])), Value::Null).await?;
+    remote.show(&payout, show_with_next_step)
 }
 
-/// Shows what `ruling` would post, asks, and then posts `body` to `action`.
-async fn decide(remote: &Remote, id: &str, action: &str, mut ruling: Value, body: Value, yes: bool) -> Exit {
-    ruling["dry_run"] = true.into();
-    let preview = remote.post(&format!("/v1/payouts/{id}/resolve"), ruling).await?;
-    if !yes {
+/// Shows what `action` would post, asks, and then acts on the very version that was shown.
+async fn decide(remote: &Remote, id: &str, action: &str, mut body: Value, seen: Seen) -> Exit {
+    let path = format!("/v1/payouts/{id}/{action}");
+    body["version"] = json!(seen.version);
+    let mut dry_run = body.clone();
+    dry_run["dry_run"] = true.into();
+    let preview = remote.post(&path, dry_run).await?;
+    if !seen.yes {
         remote.show(&preview, |preview| {
             show(preview);
             if items(&preview["entries"]).is_empty() {
                 say("\nThis posts no entries.");
             }
         })?;
-        anyhow::ensure!(
-            std::io::stdin().is_terminal(),
-            "nothing was changed; add --yes to {action} with the entries above"
-        );
-        eprint!("\n{action} with the entries above? [y/N] ");
-        if !std::io::stdin().lines().next().transpose()?.is_some_and(|answer| answer.trim().eq_ignore_ascii_case("y")) {
-            anyhow::bail!("nothing was changed");
-        }
+        confirm::ask(&format!("{action} it as above"))?;
     }
-    remote.show(&remote.post(&format!("/v1/payouts/{id}/{action}"), body).await?, |result| {
-        show(result);
-        if result["status"] == "awaiting_approval" {
-            say(format!("\nNothing is posted until a second person runs: settlehook payouts approve {id} --reason …"));
-        }
-    })
+    body["version"] = preview["version"].clone();
+    remote.show(&remote.post(&path, body).await?, show_with_next_step)
+}
+
+fn show_with_next_step(payout: &Value) {
+    show(payout);
+    if !payout["proposal"].is_null() {
+        let (id, version) = (text(&payout["id"]), &payout["version"]);
+        say(format!(
+            "\nIt waits until a second person runs: settlehook payouts approve {id} --version {version} --reason …"
+        ));
+    }
 }
 
 pub fn show(payout: &Value) {
-    let fields = "id reference state funds amount currency fee account source beneficiary destination provider_payout_id provider_status \
+    let fields = "id version reference state funds amount currency fee account source beneficiary destination provider_payout_id provider_status \
         failure_reason review=review/reason because=review/detail also=review/also proposed=proposal/outcome proposed_by=proposal/by/name \
-        proposed_for=proposal/reason evidence=proposal/evidence waiting_for next_check_at";
+        proposed_for=proposal/reason proposed_fee=proposal/fee evidence=proposal/evidence waiting_for next_check_at";
     screen::fields(payout, fields);
     let legs = super::ledger::legs(items(&payout["entries"]));
     for (rows, columns) in

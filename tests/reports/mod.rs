@@ -1,3 +1,6 @@
+mod twice;
+mod whose_word;
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -22,18 +25,24 @@ fn row(reference: &str, amount: &str, status: &str) -> String {
     format!(",{reference},{amount},USD,{status},{TODAY}")
 }
 
+/// Submits files that count as the provider's own.
 async fn submit(world: &World, more: Value, files: &[&str]) -> Value {
+    submit_as(world, &world.key_from(ADMIN, "default", "feed").await, more, files).await
+}
+
+async fn submit_as(world: &World, key: &str, more: Value, files: &[&str]) -> Value {
     let mut params = json!({"source": "stripe"});
     params.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
     let files: Vec<_> = files.iter().map(|file| ("report.csv", file.as_bytes())).collect();
-    world
-        .submit(ADMIN, &[("kind", "reconcile"), ("params", &params.to_string()), ("key", "september")], &files)
-        .await
-        .ok()
+    world.submit(key, &[("kind", "reconcile"), ("params", &params.to_string())], &files).await.ok()
 }
 
 async fn reconcile(world: &World, more: Value, files: &[&str]) -> Value {
-    let job = submit(world, more, files).await;
+    reconcile_as(world, &world.key_from(ADMIN, "default", "feed").await, more, files).await
+}
+
+async fn reconcile_as(world: &World, key: &str, more: Value, files: &[&str]) -> Value {
+    let job = submit_as(world, key, more, files).await;
     world.drain().await;
     world.job(&job).await
 }
@@ -55,7 +64,9 @@ async fn pay(world: &World, references: &[&str]) -> Vec<String> {
     world.deposit("1000", "USD").await;
     let mut ids = Vec::new();
     for reference in references {
-        ids.push(world.request(&terms("stripe", reference, "10")).await.ok()["id"].as_str().unwrap().to_owned());
+        let key = shared::text::sha256(reference.as_bytes());
+        let made = world.call(ADMIN, "POST /v1/payouts", terms("stripe", reference, "10"), Some(&key)).await.ok();
+        ids.push(made["id"].as_str().unwrap().to_owned());
         world.drain().await;
     }
     ids
@@ -308,7 +319,7 @@ async fn each_night_is_fetched_once_and_missed_or_failed_nights_are_caught_up() 
 
 #[test]
 fn the_command_exits_by_what_it_finds() {
-    let mut project = Project::new(include_str!("../settlehook.toml"));
+    let mut project = Project::new(include_str!("../../settlehook.toml"));
     project.start("--sandbox");
     project.write("stranger.csv", csv(&[row("theirs", "5", "paid")]));
     project.write("empty.csv", HEADER);

@@ -1,0 +1,29 @@
+//! A client's own name for a payout. It must come back from a report as it went in.
+
+use super::Payout;
+use crate::error::{Code, Result};
+use crate::text::check_text;
+
+pub const MAX_CHARS: usize = 200;
+
+/// A cell as a report's reader takes it: without padding, or the quotes that a space after the separator leaves on.
+#[cold]
+pub fn unpadded(text: &str) -> &str {
+    let text = text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{200b}' | '\u{feff}'));
+    text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(text)
+}
+
+pub fn check(reference: &str) -> Result<()> {
+    check_text("reference", reference, MAX_CHARS)?;
+    let refuse = |why: &str| Err(Code::InvalidRequest.because(format!("reference {why}")));
+    if unpadded(reference) != reference {
+        return refuse("must not start or end with a space, or stand in quotes: reports drop them");
+    }
+    if reference.contains(char::REPLACEMENT_CHARACTER) {
+        return refuse("holds U+FFFD, so it was decoded wrongly on its way here");
+    }
+    if Payout::is_id(reference) {
+        return refuse("must not be a payout's id: a report could not tell the two payouts apart");
+    }
+    Ok(())
+}
