@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use serde_json::json;
 use settlehook::local::queues::{Address, MAX_RECEIVES, VISIBILITY};
 use shared::background::pointer::Pointer;
@@ -5,7 +7,7 @@ use shared::platform::queue::{Queue, Queues};
 use shared::store::Key;
 use shared::store::due::{Kind, Lane};
 
-use crate::world::gate::Fault;
+use crate::world::gate::{Fault, Plan};
 use crate::world::{DAY, HOUR, MINUTE, SECRET, SETTINGS, World, column, entry};
 
 fn naive(id: &str) -> serde_json::Value {
@@ -147,4 +149,117 @@ async fn a_late_redrive_does_not_apply_a_conflict_or_make_a_duplicate_new() {
         409
     );
     assert_eq!(world.decisions(), ["NEW", "CONFLICT", "DUPLICATE"]);
+}
+
+/// A world with one open letter, and the call that sends it back: an apply of a conflict, or else a redrive.
+async fn with_letter(is_conflict: bool) -> (World, String, String, serde_json::Value) {
+    let world = World::new().await;
+    let bodies = if is_conflict { vec![entry("evt_1", "1"), entry("evt_1", "2")] } else { vec![naive("evt_1")] };
+    for body in bodies {
+        world.deliver("feed", &body).await;
+    }
+    let id = only_letter(&world).await["id"].as_str().unwrap().to_owned();
+    let discard = format!("/v1/dead-letters/{id}/discard");
+    match is_conflict {
+        true => (world, discard, format!("/v1/dead-letters/{id}/apply"), json!({"reason": "r"})),
+        false => (world, discard, "/v1/dead-letters/redrive".into(), json!({"id": id})),
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn of_a_discard_and_a_sending_that_race_exactly_one_happens() {
+    for is_conflict in [true, false] {
+        for lead_ms in (-45_i64..=45).step_by(10) {
+            let (world, discard, send, body) = with_letter(is_conflict).await;
+            world.gate.set(|_| Plan { before: Duration::from_millis(10), ..Plan::default() });
+            let after = async |ms: i64, path: &str, body| {
+                tokio::time::sleep(Duration::from_millis(ms.try_into().unwrap_or(0))).await;
+                world.post(path, body).await.status
+            };
+            let statuses = tokio::join!(after(lead_ms, &discard, json!({"reason": "r"})), after(-lead_ms, &send, body));
+            let sent = world.messages(Queue::Events).await.len();
+            assert!([((200, 409), 0), ((409, 200), 1)].contains(&(statuses, sent)), "{lead_ms}: {statuses:?} {sent}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_letter_whose_sender_dies_stays_open_and_cannot_be_discarded() {
+    for fault in [Fault::CrashBefore, Fault::CrashAfter, Fault::FailBefore] {
+        let (world, discard, apply, body) = with_letter(true).await;
+        world.gate.spoil("queue send events", 1, fault);
+        assert_ne!(world.post(&apply, body.clone()).await.status, 200);
+        world.after(DAY).await;
+        assert_eq!(only_letter(&world).await["sending"]["actor"]["name"], "admin");
+        assert_eq!(world.post(&discard, body.clone()).await.refusal(), (409, "INVALID_STATE"));
+        assert_eq!(world.post(&apply, body).await.ok()["state"], "redriven");
+        world.drain().await;
+        let mut amounts = column(&world.messages(Queue::Output).await, "/data/entry/amount");
+        amounts.dedup();
+        assert_eq!(amounts, ["1", "2"], "{fault:?}");
+        assert_eq!(world.get("/v1/events").await["data"].as_array().unwrap().len(), 2);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_letter_that_fails_again_before_it_is_closed_stays_open_with_its_history() {
+    let (world, discard, redrive, body) = with_letter(false).await;
+    world.gate.spoil("queue send events", 1, Plan { after: Duration::from_secs(2), ..Plan::default() });
+    let (redriven, ()) = tokio::join!(world.post(&redrive, body), world.after(Duration::from_secs(1)));
+    assert_eq!(redriven.ok()["redriven"], 1);
+    assert_eq!(column(&only_letter(&world).await["history"], "/state"), ["open", "redriven", "open"]);
+    world.post(&discard, json!({"reason": "r"})).await.ok();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_conflict_that_the_queue_repeats_keeps_its_ruling() {
+    let world = World::new().await;
+    world.deliver("feed", &entry("evt_1", "1")).await;
+    world.gate.spoil("queue send events", 1, Fault::Duplicate);
+    world.deliver("feed", &entry("evt_1", "2")).await;
+    let path = format!("/v1/dead-letters/{}", only_letter(&world).await["id"].as_str().unwrap());
+    world.post(&format!("{path}/apply"), json!({"reason": "r"})).await.ok();
+    world.after(MINUTE).await;
+    assert_eq!(world.post(&format!("{path}/discard"), json!({"reason": "r"})).await.status, 409);
+}
+
+#[tokio::test(start_paused = true)]
+async fn letters_that_keep_failing_take_turns() {
+    let world = World::new().await;
+    for id in 0..6 {
+        world.deliver("feed", &naive(&id.to_string())).await;
+        tokio::time::sleep(MINUTE).await;
+    }
+    let mut picked = Vec::new();
+    for _ in 0..6 {
+        picked.extend(column(&world.post("/v1/dead-letters/redrive", json!({"limit": 2})).await.ok()["data"], "/id"));
+        world.after(MINUTE).await;
+    }
+    let mut oldest_first = column(&world.all("/v1/dead-letters", json!({})).await, "/id");
+    oldest_first.reverse();
+    assert_eq!(picked, [&oldest_first[..]; 2].concat());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_letter_whose_message_is_gone_does_not_hold_up_the_rest() {
+    let world = World::new().await;
+    world.post_signed("feed", SECRET, naive("large").to_string() + &" ".repeat(50_000)).await.ok();
+    world.repeat(2, MINUTE).await;
+    world.deliver("feed", &naive("small")).await;
+    world.blobs.0.lock().unwrap().clear();
+    let redrive = async || world.post("/v1/dead-letters/redrive", json!({"limit": 1})).await.ok()["redriven"].take();
+    assert_eq!([redrive().await, redrive().await], [0, 1]);
+    assert_eq!(only_letter(&world).await["history"][1]["reason"], "BODY_MISSING");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_renamed_sources_letters_are_found_by_either_name() {
+    let world = World::new().await;
+    world.deliver("feed", &naive("evt_1")).await;
+    world.deploy(&SETTINGS.replace("[sources.feed]", "[sources.bank]\nrenamed_from = \"feed\""));
+    for source in ["bank", "feed"] {
+        assert_eq!(world.all("/v1/dead-letters", json!({"source": source})).await.len(), 1);
+        let found = world.post("/v1/dead-letters/redrive", json!({"source": source, "dry_run": true})).await.ok();
+        assert_eq!(found["data"].as_array().unwrap().len(), 1);
+    }
 }

@@ -47,7 +47,7 @@ pub enum Action {
         #[arg(value_parser = id)]
         id: String,
     },
-    /// Send dead letters back to their queues, oldest first
+    /// Send dead letters back to their queues: first those never redriven, then those tried longest ago
     Redrive {
         /// One dead letter, in place of a filter
         id: Option<String>,
@@ -105,7 +105,7 @@ impl Action {
 fn show(letter: &Value) {
     screen::fields(
         letter,
-        "id state reason detail attempts queue message_id client source event_id source_hash trace_id",
+        "id state reason detail attempts queue message_id client source event_id source_hash trace_id sending_since=sending/at",
     );
     say("");
     screen::table(items(&letter["history"]), "at state by=actor/name reason");

@@ -59,7 +59,7 @@ pub async fn keep(stack: &Stack, failed: Failed<'_>, cause: &Error) -> Result<()
     let message = pin_blob(stack, failed.message, &json).await?;
     let id = derived_id("dl", &[&label(&failed.queue), &message]);
     let source = field(&json, "source");
-    let owner = source.as_ref().and_then(|name| stack.settings.sources.get(name)).map(|source| source.client().into());
+    let owner = source.as_ref().and_then(|name| stack.settings.source(name).ok()).map(|source| source.client().into());
     let about = About {
         client: field(&json, "client").or(owner),
         source,
@@ -87,8 +87,15 @@ pub async fn keep(stack: &Stack, failed: Failed<'_>, cause: &Error) -> Result<()
             history: Vec::new(),
             version: 0,
             erased: None,
+            sending: None,
         });
+        // The queue has repeated the message. Reopening the letter would invite a second, opposite ruling.
+        if letter.is_ruled_on() && cause.code() == Code::Conflict && letter.erased.is_none() {
+            break;
+        }
         let unchanged = Condition::Version(letter.version);
+        // A redriven message can fail again before its letter has been closed.
+        letter.record_sent();
         (letter.reason, letter.detail, letter.erased) = (cause.code(), cause.to_string(), None);
         letter.attempts = letter.attempts.saturating_add(failed.record.receives);
         letter.record(Happening { at: now, state: State::Open, reason: label(&cause.code()), actor: None });

@@ -1,16 +1,21 @@
 //! A *dead letter* is a message that could not be handled, kept whole in the table until a person deals with it.
 //!
 //! A letter's id comes from its message, so one that fails again after a redrive returns with its history.
+//!
+//! A letter is marked as *sending* before its message goes back to a queue, and closed afterwards. The mark shuts out a
+//! discard, and a letter whose sender dies stays open.
 
 mod actions;
 pub(crate) mod erase;
 mod intake;
+mod redrive;
 
 use std::time::Duration;
 
-pub use actions::{Redrive, Redriven, apply_as_new, discard, redrive};
+pub use actions::{apply_as_new, discard};
 pub use intake::{Failed, collect, keep};
 use jiff::Timestamp;
+pub use redrive::{Redrive, Redriven, redrive};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +25,7 @@ use crate::error::{Code, Result};
 use crate::keys::Actor;
 use crate::platform::blobs::DAY;
 use crate::platform::queue::Queue;
+use crate::settings::Settings;
 use crate::store::{Index, Item, Key, Listing, Page, PageRequest, Range};
 use crate::text::{digest, label};
 
@@ -56,6 +62,9 @@ pub struct Letter {
     pub version: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub erased: Option<Erasure>,
+    /// A redrive or an apply that has begun. The message may have been sent, so the letter cannot be discarded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sending: Option<Happening>,
 }
 
 /// What is known of where a message came from.
@@ -114,6 +123,18 @@ impl Letter {
         self.history.push(happening);
     }
 
+    /// Moves the sending, if there is one, into the history.
+    fn record_sent(&mut self) {
+        if let Some(sending) = self.sending.take() {
+            self.record(sending);
+        }
+    }
+
+    /// Whether a person has applied or discarded this conflict, or has begun to.
+    fn is_ruled_on(&self) -> bool {
+        self.reason == Code::Conflict && (self.state != State::Open || self.sending.is_some())
+    }
+
     /// The item, still without its body.
     fn item(&self, now: Timestamp) -> Item {
         let item = Item::new(&key(&self.id), self)
@@ -132,16 +153,17 @@ impl Filter {
         Listing::new(Index::of(client), vec![partition(client, self.state)]).during(self.since, self.until)
     }
 
-    fn passes(&self, letter: &Letter) -> bool {
+    fn passes(&self, settings: &Settings, letter: &Letter) -> bool {
+        let source = letter.about.source.as_deref().map(|name| settings.stored_name(name));
         self.reason.is_none_or(|reason| reason == letter.reason)
             && self.queue.is_none_or(|queue| queue == letter.queue)
-            && (self.source.is_none() || self.source == letter.about.source)
+            && self.source.as_deref().is_none_or(|name| Some(settings.stored_name(name)) == source)
     }
 }
 
 pub async fn list(stack: &Stack, client: Option<&str>, filter: &Filter, page: &PageRequest) -> Result<Page<Letter>> {
     let letters: Page<Letter> = stack.store.list_docs(&filter.listing(client), page).await?;
-    Ok(letters.filter_map(|letter| filter.passes(&letter).then_some(letter)))
+    Ok(letters.filter_map(|letter| filter.passes(&stack.settings, &letter).then_some(letter)))
 }
 
 /// The letter, and the item that holds its message.

@@ -27,7 +27,7 @@ pub async fn list(visit: &Visit) -> Result<Page> {
     let redrive = html! {
         p.muted { "Fix the cause first. No effect can happen twice, and a letter that fails again reopens." }
         (hidden("code", reason))
-        button { "Redrive the oldest 100" }
+        button { "Redrive the next 100" }
     };
     let body = html! {
         (tabs(visit, "state", "Open", ["redriven", "discarded"]))
@@ -85,6 +85,10 @@ fn choices(visit: &Visit, id: &str, letter: &Value) -> Markup {
         } @else {
             (card("Try again", form(visit, "redrive", id, redrive)))
         }
-        (card("If it should have no effect", with_reason(visit, "discard", id, "Discard")))
+        @if letter["sending"].is_null() {
+            (card("If it should have no effect", with_reason(visit, "discard", id, "Discard")))
+        } @else {
+            p.muted { "It may have been sent already, so it cannot be discarded. Sending it again repeats no effect." }
+        }
     }
 }
