@@ -1,23 +1,36 @@
 //! Tables for people, JSON for scripts, CSV for spreadsheets.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
 use serde_json::Value;
 use shared::sheet;
 
-/// Writes to standard output. A reader such as `head` that has had enough is no error.
+/// Writes to standard output: byte for byte to a file or a pipe, and to a terminal with hidden characters spelt out.
 pub fn write(bytes: &[u8]) {
-    if std::io::stdout().write_all(bytes).is_err() {
+    let mut output = std::io::stdout();
+    let written = if output.is_terminal() {
+        output.write_all(sheet::printable(&String::from_utf8_lossy(bytes).replace("\r\n", "\n")).as_bytes())
+    } else {
+        output.write_all(bytes)
+    };
+    // A reader such as `head` that has had enough is no error.
+    if written.is_err() {
         std::process::exit(0);
     }
 }
 
+/// Prints text or JSON. Hidden characters are spelt out even in a pipe, which often ends at a terminal.
 pub fn say(line: impl std::fmt::Display) {
-    write(format!("{line}\n").as_bytes());
+    write(sheet::printable(&format!("{line}\n")).as_bytes());
 }
 
-/// A value as plain text. Control characters from a payload could otherwise command the terminal.
+/// The same, to standard error.
+pub fn note(line: impl std::fmt::Display) {
+    eprintln!("{}", sheet::printable(&line.to_string()));
+}
+
+/// A value as plain text, on one line.
 pub fn text(value: &Value) -> String {
     let text = match value {
         Value::Null => String::new(),
@@ -28,7 +41,7 @@ pub fn text(value: &Value) -> String {
         }
         other => other.to_string(),
     };
-    text.replace(char::is_control, " ")
+    sheet::one_line(&text)
 }
 
 /// Columns are written `path` or `heading=path`, with spaces between them and `/` within a path.

@@ -126,7 +126,7 @@ fn verdict(is_good: bool) -> Exit {
 impl Cli {
     pub async fn run(self) -> ExitCode {
         self.command.run().await.unwrap_or_else(|error| {
-            eprintln!("error: {}", format!("{error:#}").replace(|c: char| c.is_control() && c != '\n', " "));
+            crate::screen::note(format!("error: {error:#}"));
             COULD_NOT_RUN.into()
         })
     }

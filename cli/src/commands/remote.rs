@@ -9,6 +9,7 @@ use serde_json::Value;
 use shared::platform::host::Host;
 use shared::platform::http::is_loopback;
 use shared::platform::secrets::{ExposeSecret, read_file};
+use shared::sheet;
 
 use super::Exit;
 use super::args::DEFAULT_URL;
@@ -24,7 +25,7 @@ pub struct RemoteArgs {
     /// The stack's API. The key is read from SETTLEHOOK_API_KEY, or for a local stack from .settlehook/admin-key
     #[arg(long, global = true, env = "SETTLEHOOK_URL", default_value = DEFAULT_URL)]
     url: String,
-    /// Act for this client, with a staff key
+    /// Act for this client, with a staff key. A command that is about the whole stack refuses it
     #[arg(long, global = true)]
     pub client: Option<String>,
     /// Print JSON, for scripts
@@ -95,7 +96,7 @@ impl Remote {
         let mut rows = self.list(path, query, limit.saturating_add(1)).await?;
         if rows.len() > limit {
             rows.pop();
-            eprintln!("There are more than these {limit} {what}; raise --limit to see them.");
+            screen::note(format!("There are more than these {limit} {what}; raise --limit to see them."));
         }
         self.show_rows(rows, columns, what)
     }
@@ -115,9 +116,15 @@ impl Remote {
         self.pages(http::Method::GET, path, query, write).await.map(|()| ExitCode::SUCCESS)
     }
 
+    /// Prints a report's `file`, which is evidence, byte for byte. Any other parts are CSV of our own, and are made safe.
     pub async fn print_parts(&self, path: &str, parts: usize) -> Exit {
         for part in 0..parts {
-            screen::write(&self.bytes(http::Method::GET, path, &serde_json::json!({"part": part})).await?);
+            let bytes = self.bytes(http::Method::GET, path, &serde_json::json!({"part": part})).await?;
+            if path.ends_with("/file") {
+                screen::write(&bytes);
+            } else {
+                screen::write(&sheet::rewritten(&bytes));
+            }
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -1,16 +1,19 @@
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
+use std::io::{BufRead, BufReader, BufWriter, Read as _, Seek, Write};
 use std::path::PathBuf;
 
 use anyhow::Context;
 use serde::de::DeserializeOwned;
 use shared::error::OrTransient;
 use shared::reports::read::{DateOrder, DecimalSeparator, Format, Options, read};
+use shared::sheet::printable;
 use shared::text::json;
 
 use super::args::Project;
 use super::{Exit, verdict};
-use crate::screen::{text, write};
+use crate::screen::{note, text, write};
+
+const CHUNK_BYTES: u64 = 64 << 10;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -75,17 +78,19 @@ impl Read {
         let file = File::open(&self.file).with_context(|| format!("cannot read {name}"))?;
         // Lines wait on disk until the last one has been read.
         let mut held = BufWriter::new(tempfile::tempfile()?);
-        let hold = |line| writeln!(held, "{}", json(&line)).or_transient("writing a temporary file");
+        let hold = |line| writeln!(held, "{}", printable(&json(&line))).or_transient("writing a temporary file");
         let summary = read(file, &self.options()?, hold).with_context(|| name.to_string())?;
         for warning in summary.warnings {
-            eprintln!("warning: {}", text(&warning.into()));
+            note(format!("warning: {}", text(&warning.into())));
         }
         let mut held = BufReader::new(held.into_inner()?);
         held.rewind()?;
-        while let chunk @ [_, ..] = held.fill_buf()? {
-            write(chunk);
-            let written = chunk.len();
-            held.consume(written);
+        // Whole lines, so that no character is cut in two on its way to a terminal.
+        let mut lines = Vec::new();
+        while held.by_ref().take(CHUNK_BYTES).read_to_end(&mut lines)? > 0 {
+            held.read_until(b'\n', &mut lines)?;
+            write(&lines);
+            lines.clear();
         }
         verdict(true)
     }
