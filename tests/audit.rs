@@ -13,9 +13,9 @@ async fn every_write_is_recorded_with_who_why_and_outcome_and_no_secret() {
     tokio::time::sleep(HOUR).await;
     let since = world.now();
     let pause = json!({"source": "stripe", "reason": "incident 7"});
-    assert_eq!(world.call(key, "POST /v1/payouts/pause", pause.clone(), None).await.status, 403);
+    assert_eq!(world.call(key, "POST /v1/payouts/pause", pause, None).await.status, 403);
     tokio::time::sleep(HOUR).await;
-    world.post("/v1/payouts/pause?client=acme", pause).await.ok();
+    world.post("/v1/dead-letters/redrive?client=acme", json!({"source": "stripe"})).await.ok();
     tokio::time::sleep(HOUR).await;
     world.post("/v1/payouts/p/cancel", json!({"reason": "x".repeat(600), "iban": "DE89"})).await;
     world.call("wrong", "POST /v1/payouts/resume", json!({"reason": "r"}), None).await;
@@ -24,7 +24,7 @@ async fn every_write_is_recorded_with_who_why_and_outcome_and_no_secret() {
     assert_eq!(column(&records, "/status"), ["400", "200", "403", "201"]);
     assert_eq!(column(&records, "/error"), ["INVALID_REQUEST", "null", "FORBIDDEN", "null"]);
     assert_eq!(column(&records, "/actor/name"), ["admin", "admin", "Asha", "admin"]);
-    assert_eq!(column(&records, "/reason"), [&"x".repeat(500), "incident 7", "incident 7", "null"]);
+    assert_eq!(column(&records, "/reason"), [&"x".repeat(500), "null", "incident 7", "null"]);
     assert_eq!(records[0]["action"], "POST /v1/payouts/{id}/cancel");
     assert_eq!(records[0]["target"], "/v1/payouts/p/cancel");
     assert_eq!((&records[1]["source"], &records[3]["made"]), (&json!("stripe"), &auditor["id"]));

@@ -7,8 +7,10 @@ use anyhow::{anyhow, bail};
 use bytes::Bytes;
 use http::Method;
 use serde_json::Value;
+use shared::idempotency::REPLAYED_HEADER;
 use shared::platform::http::{Request, Response, Transport, form, is_loopback};
 use shared::platform::secrets::{ExposeSecret, Secret};
+use shared::sheet::one_line;
 use shared::webhooks::envelope::Headers;
 
 /// Just past API Gateway's own.
@@ -26,6 +28,13 @@ pub struct Client {
     pub key: Secret,
     /// The client that a staff key acts for.
     pub acting_for: Option<String>,
+}
+
+/// What a POST with an `Idempotency-Key` was told.
+pub struct Posted {
+    pub answer: Value,
+    /// The answer is an earlier call's, and this one has had no effect.
+    pub is_replay: bool,
 }
 
 /// A JSON object's members as a query string. Nulls are left out.
@@ -46,8 +55,9 @@ impl Client {
         body: Option<&Value>,
         idempotency_key: Option<&str>,
     ) -> anyhow::Result<Response> {
-        let url =
-            format!("{}{path}?{}", self.url.trim_end_matches('/'), query_string(query, self.acting_for.as_deref()));
+        // A new key names its client in the body, and its route takes none in the query.
+        let client = self.acting_for.as_deref().filter(|client| body.is_none_or(|body| body["client"] != *client));
+        let url = format!("{}{path}?{}", self.url.trim_end_matches('/'), query_string(query, client));
         let uri: http::Uri =
             url.trim_end_matches('?').parse().map_err(|_| anyhow!("{}{path} is not a URL", self.url))?;
         if uri.scheme_str() != Some("https") && !is_loopback(&uri) {
@@ -85,7 +95,13 @@ impl Client {
     }
 
     pub async fn post_once(&self, path: &str, body: Value, idempotency_key: &str) -> anyhow::Result<Value> {
-        self.call(Method::POST, path, &Value::Null, Some(&body), Some(idempotency_key)).await
+        Ok(self.post_keyed(path, body, idempotency_key).await?.answer)
+    }
+
+    pub async fn post_keyed(&self, path: &str, body: Value, idempotency_key: &str) -> anyhow::Result<Posted> {
+        let response = self.exchange(Method::POST, path, &Value::Null, Some(&body), Some(idempotency_key)).await?;
+        let is_replay = response.headers().contains_key(REPLAYED_HEADER);
+        Ok(Posted { answer: serde_json::from_slice(&successful(response)?)?, is_replay })
     }
 
     /// Gives each page to `each` until it returns false. The cursor goes in a GET's query or a POST's body.
@@ -133,7 +149,7 @@ fn successful(response: Response) -> anyhow::Result<Bytes> {
     }
     let error: Value = serde_json::from_slice(response.body()).unwrap_or_default();
     match (error["error"].as_str(), error["message"].as_str()) {
-        (Some(code), Some(message)) => bail!("{code}: {message}"),
+        (Some(code), Some(message)) => bail!("{}: {}", one_line(code), one_line(message)),
         _ => bail!("the server answered {}; is this the stack's ApiUrl?", response.status()),
     }
 }

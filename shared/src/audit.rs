@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Stack;
 use crate::error::{Code, OrTransient, Result};
+use crate::idempotency::REPLAYED_HEADER;
 use crate::keys::{Actor, Role};
 use crate::store::{Index, Item, Key, Listing, Page, PageRequest, shard, shards};
 use crate::text::{check_name, excerpt};
@@ -45,6 +46,9 @@ pub struct Record {
     pub error: Option<Code>,
     /// The id of what the call made.
     pub made: Option<String>,
+    /// The call repeated an `Idempotency-Key`, and had no effect.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replayed: bool,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -74,7 +78,8 @@ pub async fn record(stack: &Stack, mut intent: Intent, work: impl Future<Output 
     intent.source = intent.source.filter(|source| check_name("source", source).is_ok());
     intent.reason = intent.reason.map(|reason| reason.chars().take(MAX_REASON_CHARS).collect());
     let id = format!("aud_{}", stack.host.random_id());
-    let mut record = Record { id, at: stack.host.now(), intent, status: None, error: None, made: None };
+    let mut record =
+        Record { id, at: stack.host.now(), intent, status: None, error: None, made: None, replayed: false };
     stack.store.put(record.item()).await?;
 
     #[derive(Default, Deserialize)]
@@ -83,7 +88,8 @@ pub async fn record(stack: &Stack, mut intent: Intent, work: impl Future<Output 
     }
     let (head, body) = work.await.into_parts();
     let body = axum::body::to_bytes(body, usize::MAX).await.or_transient("reading an answer")?;
-    if matches!(head.status.as_u16(), 201 | 202) {
+    record.replayed = head.headers.contains_key(REPLAYED_HEADER);
+    if matches!(head.status.as_u16(), 201 | 202) && !record.replayed {
         record.made = serde_json::from_slice::<Told>(&body).unwrap_or_default().id;
     }
     (record.status, record.error) = (Some(head.status.as_u16()), head.extensions.get().copied());

@@ -1,15 +1,18 @@
-//! `Idempotency-Key`. The record of a call is written in the call's own transaction and never expires.
+//! `Idempotency-Key`. A call that moves money writes its record in its own transaction, for good, and answers with a
+//! [`Recorded`]. The API keeps the record of every other POST, and gives its handler a [`Seed`].
 
-use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::error::{Code, Result};
+use crate::platform::host::Host;
 use crate::store::{Condition, Item, Key, Store, Write};
-use crate::text::{self, check_text, digest};
+use crate::text::{self, check_text, derived_id, digest};
+
+/// Is `true` on an answer that an earlier call made.
+pub const REPLAYED_HEADER: &str = "Idempotent-Replayed";
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -18,14 +21,11 @@ struct Record {
 }
 
 /// A call's result, kept as the JSON that was first answered, so that a later release repeats it unchanged.
-#[derive(Debug, Serialize)]
-#[serde(transparent, bound = "")]
+#[derive(Debug)]
 pub struct Recorded<T> {
     pub json: Value,
     /// An earlier call made this result, and this one has had no effect.
-    #[serde(skip)]
     pub is_replay: bool,
-    #[serde(skip)]
     of: PhantomData<fn() -> T>,
 }
 
@@ -41,24 +41,11 @@ impl<T: Serialize> From<T> for Recorded<T> {
     }
 }
 
-impl<T: JsonSchema> JsonSchema for Recorded<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        T::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        generator.subschema_for::<T>()
-    }
-}
-
 pub struct Idempotent {
     pub key: String,
-    record: Key,
-    request: String,
+    pub(crate) record: Key,
+    /// A digest.
+    pub(crate) request: String,
 }
 
 impl Idempotent {
@@ -84,5 +71,50 @@ impl Idempotent {
 }
 
 pub fn conflict() -> crate::Error {
-    Code::IdempotencyConflict.because("this Idempotency-Key was used with another body; send that body, or a new key")
+    let message =
+        "this Idempotency-Key was used with another request, or by another caller; repeat that one, or use a new key";
+    Code::IdempotencyConflict.because(message)
+}
+
+/// What every try at one call shares. Ids and secrets that derive from it are the same in each, so a try that follows
+/// a crash makes nothing twice.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Seed {
+    value: String,
+    /// An earlier try may have taken effect.
+    pub is_retry: bool,
+}
+
+tokio::task_local! {
+    static SEED: Seed;
+}
+
+impl Seed {
+    pub fn new(host: &Host) -> Self {
+        Self { value: host.random_id(), is_retry: false }
+    }
+
+    pub fn for_retry(&self) -> Self {
+        Self { value: self.value.clone(), is_retry: true }
+    }
+
+    /// Makes this the seed of the call that `work` serves.
+    pub async fn during<T>(self, work: impl Future<Output = T>) -> T {
+        SEED.scope(self, work).await
+    }
+}
+
+/// `None` outside a call with an `Idempotency-Key`.
+pub(crate) fn seed() -> Option<String> {
+    SEED.try_with(|seed| seed.value.clone()).ok()
+}
+
+/// Whether an earlier try at the present call may have made its things already.
+pub fn is_retry() -> bool {
+    SEED.try_with(|seed| seed.is_retry).unwrap_or(false)
+}
+
+/// The id of the one thing of its kind that the present call makes: the same on each try, and random without a key.
+pub fn new_id(host: &Host, prefix: &str) -> String {
+    seed().map_or_else(|| format!("{prefix}_{}", host.random_id()), |seed| derived_id(prefix, &[prefix, &seed]))
 }

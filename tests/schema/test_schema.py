@@ -8,6 +8,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
+import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,13 @@ BINARY = str(ROOT / "target/debug/settlehook")
 KEY = "schema-check-admin-key"
 SEED = os.environ.get("SCHEMA_SEED", "1")
 EXAMPLES = os.environ.get("SCHEMA_EXAMPLES", "10")
-# Valid input may be refused on its merits, and a query may hold names that mean nothing, so neither is checked.
+# Valid input may be refused on its merits, so acceptance is not checked.
 CHECKS = [
     "not_a_server_error",
     "status_code_conformance",
     "content_type_conformance",
     "response_schema_conformance",
+    "response_headers_conformance",
     "missing_required_header",
     "unsupported_method",
     "ignored_auth",
@@ -47,7 +49,7 @@ class Stack:
         self.url = until(lambda: re.search(r"listening on (http://127\.0\.0\.1:\d+)", log.read_text()))[1]
 
     def call(self, path: str, body: Any = None) -> Any:
-        headers = {"Authorization": f"Bearer {KEY}", "Idempotency-Key": "seed"}
+        headers = {"Authorization": f"Bearer {KEY}", "Idempotency-Key": str(uuid.uuid4())}
         request = urllib.request.Request(self.url + path, body and json.dumps(body).encode(), headers)
         with DIRECT.open(request) as response:
             return json.load(response)

@@ -6,8 +6,7 @@ use super::remote::Remote;
 use crate::screen::{self, items};
 
 const COLUMNS: &str = "at actor=actor/name client action target status error reason";
-const CSV_COLUMNS: &str =
-    "at id actor=actor/id actor_name=actor/name role client action target source reason dry_run status error made";
+const CSV_COLUMNS: &str = "at id actor=actor/id actor_name=actor/name role client action target source reason dry_run status error made replayed";
 
 #[derive(clap::Subcommand)]
 pub enum Action {

@@ -9,6 +9,7 @@ use shared::sheet;
 use super::args::{Period, id, time};
 use super::remote::Remote;
 use super::{Exit, verdict};
+use crate::client::Posted;
 use crate::screen::{self, items, say, text};
 
 const ENTRY: &str = "id kind account amount currency reverses at";
@@ -84,22 +85,25 @@ pub fn show_trial_balance(trial: &Value) {
     ));
 }
 
+fn show_entry(remote: &Remote, posted: &Posted, what: &str) -> Exit {
+    let shown = remote.show_fields(&posted.answer, ENTRY);
+    if posted.is_replay {
+        let notice =
+            format!("Nothing new was posted: this {what} was made earlier, at {}.", text(&posted.answer["at"]));
+        if remote.json { screen::note(notice) } else { say(format!("\n{notice}")) }
+    }
+    shown
+}
+
 impl Action {
     pub async fn run(self, remote: Remote) -> Exit {
         match self {
             Self::Deposit { account, amount, currency, key } => {
                 let key = key.map_or_else(|| Host::system().map(|host| host.random_id()), Ok)?;
-                let entry = remote
-                    .post_once(
-                        &format!("/v1/accounts/{account}/deposits"),
-                        json!({"amount": amount, "currency": currency}),
-                        &key,
-                    )
-                    .await;
-                remote.show_fields(
-                    &entry.with_context(|| format!("the deposit was not confirmed (repeat it with --key {key})"))?,
-                    ENTRY,
-                )
+                let body = json!({"amount": amount, "currency": currency});
+                let posted = remote.post_keyed(&format!("/v1/accounts/{account}/deposits"), body, &key).await;
+                let unconfirmed = || format!("the deposit was not confirmed (repeat it with --key {key})");
+                show_entry(&remote, &posted.with_context(unconfirmed)?, "deposit")
             }
             Self::Balance { account: Some(account), .. } => {
                 let account = remote.get(&format!("/v1/accounts/{account}"), Value::Null).await?;
@@ -144,10 +148,8 @@ impl Action {
             }
             Self::Correct { account, entry, reason } => {
                 let body = json!({"entry": entry, "reason": reason});
-                remote.show_fields(
-                    &remote.post_once(&format!("/v1/accounts/{account}/corrections"), body, &entry).await?,
-                    ENTRY,
-                )
+                let posted = remote.post_keyed(&format!("/v1/accounts/{account}/corrections"), body, &entry).await?;
+                show_entry(&remote, &posted, "correction")
             }
             Self::Verify => {
                 let found = remote.gather(Method::GET, "/v1/ledger/verify", json!({})).await?;

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Code, Error, Result};
+use crate::idempotency::{REPLAYED_HEADER, Recorded};
 
 pub type Answer<T, const STATUS: u16 = 200> = Result<Reply<T, STATUS>>;
 pub type RawAnswer = Result<Raw>;
@@ -24,6 +25,17 @@ impl<T: Serialize, const STATUS: u16> IntoResponse for Reply<T, STATUS> {
     fn into_response(self) -> Response {
         (StatusCode::from_u16(STATUS).unwrap_or_default(), Json(self.0)).into_response()
     }
+}
+
+impl<T, const STATUS: u16> IntoResponse for Reply<Recorded<T>, STATUS> {
+    fn into_response(self) -> Response {
+        let response = Reply::<_, STATUS>(self.0.json).into_response();
+        if self.0.is_replay { mark_replay(response) } else { response }
+    }
+}
+
+pub fn mark_replay(response: Response) -> Response {
+    ([(REPLAYED_HEADER, "true")], response).into_response()
 }
 
 /// Bytes from outside, labelled so that no browser runs them.

@@ -8,14 +8,16 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::MethodRouter;
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Params;
 use super::answer::Fault;
 use super::audit::intent;
+use super::extract::whole_body;
+use super::query::{NOT_FOR_A_CLIENT, Parameters};
+use super::{Params, once};
 use crate::error::{Code, Error, Result};
 use crate::idempotency::Idempotent;
 use crate::keys::{self, Access, Actor, ApiKey, Role};
@@ -23,9 +25,7 @@ use crate::platform::http::header;
 use crate::text::{NAME_PATTERN, check_name, label};
 use crate::{Stack, audit};
 
-/// API Gateway's own limit. Each route has a lower one.
-const MAX_REQUEST_BYTES: usize = 10 << 20;
-
+/// Who is calling a route that acts for a client, or confines its answer to one. Such a route takes `?client=`.
 #[derive(Debug, Clone)]
 pub struct Caller {
     pub actor: Actor,
@@ -91,66 +91,76 @@ impl<S: Sync> FromRequestParts<S> for Operator {
     }
 }
 
-/// Lets only keys with `access` through to `handlers`, puts every write in the audit trail, and logs every fault.
+/// Guards a route that is about the whole stack and is no row of the route table.
 pub fn guard<S: Clone + Send + Sync + 'static>(
     stack: &Arc<Stack>,
     access: Access,
     handlers: MethodRouter<S>,
 ) -> MethodRouter<S> {
-    guard_route(stack, access, false, handlers)
+    Guard { access, is_routine: false, keeps_own_record: false, parameters: None }.around(stack, handlers)
 }
 
-pub(super) fn guard_route<S: Clone + Send + Sync + 'static>(
-    stack: &Arc<Stack>,
-    access: Access,
-    is_routine: bool,
-    handlers: MethodRouter<S>,
-) -> MethodRouter<S> {
-    let stack = stack.clone();
-    handlers.route_layer(from_fn(move |mut request: Request, next: Next| {
+/// Lets only keys with `access` through, puts every write in the audit trail, honours `Idempotency-Key`, and logs every
+/// fault.
+#[derive(Clone)]
+pub(super) struct Guard {
+    pub access: Access,
+    pub is_routine: bool,
+    pub keeps_own_record: bool,
+    /// `None` for a handler whose signature is not described.
+    pub parameters: Option<Parameters>,
+}
+
+impl Guard {
+    pub fn around<S: Clone + Send + Sync + 'static>(
+        self,
+        stack: &Arc<Stack>,
+        handlers: MethodRouter<S>,
+    ) -> MethodRouter<S> {
         let stack = stack.clone();
-        async move {
-            let (method, path) = (request.method().clone(), crate::text::excerpt(request.uri().path()));
-            // The console calls from inside this process, with its session's key. A sender cannot set an extension.
-            let key = match request.extensions_mut().remove() {
-                Some(key) => Ok(key),
-                None => authenticate(&stack, request.headers()).await,
-            };
-            let (key, response) = match key {
-                Ok(key) => {
-                    let response = serve(&stack, &key, access, is_routine, request, next).await;
-                    (Some(key.actor.id), response.into_response())
+        handlers.route_layer(from_fn(move |mut request: Request, next: Next| {
+            let (stack, guard) = (stack.clone(), self.clone());
+            async move {
+                let (method, path) = (request.method().clone(), crate::text::excerpt(request.uri().path()));
+                // The console calls from inside this process, with its session's key. A sender cannot set an extension.
+                let key = match request.extensions_mut().remove() {
+                    Some(key) => Ok(key),
+                    None => authenticate(&stack, request.headers()).await,
+                };
+                let (key, response) = match key {
+                    Ok(key) => {
+                        let response = serve(&stack, &key, &guard, request, next).await;
+                        (Some(key.actor.id), response.into_response())
+                    }
+                    Err(error) => (None, error.into_response()),
+                };
+                if let Some(Fault(error)) = response.extensions().get() {
+                    stack.host.warn(&path, error);
                 }
-                Err(error) => (None, error.into_response()),
-            };
-            if let Some(Fault(error)) = response.extensions().get() {
-                stack.host.warn(&path, error);
-            }
-            if !method.is_safe() {
-                stack.host.log(
+                if !method.is_safe() {
+                    stack.host.log(
                     "api",
                     json!({"method": method.as_str(), "path": path, "key": key, "status": response.status().as_u16()}),
                 );
+                }
+                response
             }
-            response
-        }
-    }))
+        }))
+    }
 }
 
-async fn serve(
-    stack: &Stack,
-    key: &ApiKey,
-    access: Access,
-    is_routine: bool,
-    request: Request,
-    next: Next,
-) -> Result<Response> {
+async fn serve(stack: &Stack, key: &ApiKey, guard: &Guard, request: Request, next: Next) -> Result<Response> {
     let (mut parts, body) = request.into_parts();
-    let caller = admit(key.clone(), access, &mut parts).await;
+    let caller = admit(key.clone(), guard, &mut parts).await;
+    let needs_record = parts.method == Method::POST && !guard.keeps_own_record;
     let run = async |caller: Result<Caller>, mut request: Request| match caller {
         Ok(caller) => {
-            request.extensions_mut().insert(caller);
-            next.run(request).await
+            request.extensions_mut().insert(caller.clone());
+            if needs_record && caller.idempotency_key.is_some() {
+                once::run(stack, &caller, request, next).await.into_response()
+            } else {
+                next.run(request).await
+            }
         }
         Err(error) => error.into_response(),
     };
@@ -158,7 +168,7 @@ async fn serve(
         return Ok(run(caller, Request::from_parts(parts, body)).await);
     }
     let client = caller.as_ref().map_or(&key.client, |caller| &caller.client).clone();
-    if is_routine && key.role == Role::Client {
+    if guard.is_routine && key.role == Role::Client {
         let intent = intent(key, client, &parts, &[]);
         let response = run(caller, Request::from_parts(parts, body)).await;
         // A forbidden call has had no effect, so its record can come after it.
@@ -167,11 +177,9 @@ async fn serve(
             _ => Ok(response),
         };
     }
-    let (caller, body) = match axum::body::to_bytes(body, MAX_REQUEST_BYTES).await {
+    let (caller, body) = match whole_body(body).await {
         Ok(body) => (caller, body),
-        Err(_) => {
-            (caller.and(Err(Code::TooLarge.because("the body is larger than 10 MiB, or was cut off"))), Bytes::new())
-        }
+        Err(error) => (caller.and(Err(error)), Bytes::new()),
     };
     let intent = intent(key, client, &parts, &body);
     audit::record(stack, intent, run(caller, Request::from_parts(parts, body.into()))).await
@@ -192,9 +200,13 @@ pub(super) struct ActingFor {
     client: Option<String>,
 }
 
-async fn admit(key: ApiKey, access: Access, parts: &mut Parts) -> Result<Caller> {
-    check_role(key.role, access)?;
+async fn admit(key: ApiKey, guard: &Guard, parts: &mut Parts) -> Result<Caller> {
+    check_role(key.role, guard.access)?;
+    guard.parameters.iter().try_for_each(|parameters| parameters.check(&parts.uri))?;
     let Params(ActingFor { client }) = Params::from_request_parts(parts, &()).await?;
+    if guard.parameters.is_none() && client.is_some() {
+        return Err(Code::InvalidRequest.because(NOT_FOR_A_CLIENT));
+    }
     if !key.role.is_staff() && client.as_ref().is_some_and(|client| *client != key.client) {
         return Err(Code::Forbidden.because("this key may act only for its own client"));
     }

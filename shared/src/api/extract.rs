@@ -15,6 +15,15 @@ use crate::money::{Money, parse_currency, parse_json_decimal};
 use crate::store::{MAX_PAGE, PageRequest};
 use crate::text::{check_name, excerpt, parse_json};
 
+/// API Gateway's own limit. Each route has a lower one.
+const MAX_REQUEST_BYTES: usize = 10 << 20;
+
+/// For what must see a body before the route's handler does.
+pub async fn whole_body(body: axum::body::Body) -> Result<Bytes> {
+    let bytes = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await;
+    bytes.map_err(|_| Code::TooLarge.because("the body is larger than 10 MiB, or was cut off"))
+}
+
 /// The JSON body. An empty one is `{}`.
 pub struct Body<T>(pub T);
 

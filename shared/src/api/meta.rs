@@ -6,16 +6,17 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::answer::ErrorBody;
-use super::caller::ActingFor;
 use super::operation::Operation;
 use super::route::Route;
 use super::{Answer, ok, routes};
+use crate::idempotency::REPLAYED_HEADER;
 use crate::keys::Role;
 use crate::text::label;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const ABOUT: &str = "Events, payouts, the ledger, jobs and outbound webhooks. Amounts are decimal strings in major \
-    units. Providers post to /webhooks/{source}, each in its own format, which this document does not cover.";
+    units. A query parameter that a route does not list, or one given twice, is refused with 400. Providers post to \
+    /webhooks/{source}, each in its own format, which this document does not cover.";
 
 #[derive(Serialize, JsonSchema)]
 pub struct Health {
@@ -59,24 +60,37 @@ fn operation(route: &Route, components: &mut SchemaGenerator) -> Value {
         "tags": [route.access.and(subject.split('/').next()).unwrap_or("meta")],
     });
     let mut operation = Operation { json, parameters: Vec::new(), components };
-    (route.describe)(&mut operation);
+    (route.describe_request)(&mut operation);
+    (route.describe_answer)(&mut operation);
+    if route.method == http::Method::POST {
+        describe_idempotency(route, &mut operation);
+    }
+    operation.answer::<ErrorBody>("4XX", "Refused");
     if let Some(access) = route.access {
         let roles: Vec<_> = Role::ALL.iter().filter(|role| role.may(access)).map(label).collect();
         operation.json["description"] = format!("Roles: {}.", roles.join(", ")).into();
-        (operation.json["x-roles"], operation.json["security"]) = (json!(roles), json!([{"apiKey": []}]));
-        operation.query::<ActingFor>();
-        operation.answer::<ErrorBody>("4XX", "Refused");
+        operation.json["x-roles"] = json!(roles);
+        operation.json["security"] = json!([{"apiKey": []}]);
         operation.answer::<ErrorBody>("5XX", "Not completed; it may or may not have taken effect");
-    }
-    if route.method == http::Method::POST {
-        operation.parameters.push(json!({
-            "name": "Idempotency-Key",
-            "in": "header",
-            "required": route.needs_key,
-            "description": "The same key and body get the first result again.",
-            "schema": {"type": "string", "minLength": 1, "maxLength": 255},
-        }));
     }
     operation.json["parameters"] = operation.parameters.into();
     operation.json
+}
+
+/// Comes before the errors are described, since only a success is replayed.
+fn describe_idempotency(route: &Route, operation: &mut Operation) {
+    let life = if route.keeps_own_record { "for good" } else { "for 7 days" };
+    operation.parameters.push(json!({
+        "name": "Idempotency-Key",
+        "in": "header",
+        "required": route.needs_key,
+        "description": format!("The same key and request get the first result again, {life}. Another request is 409."),
+        "schema": {"type": "string", "minLength": 1, "maxLength": 255},
+    }));
+    for success in operation.json["responses"].as_object_mut().into_iter().flat_map(|all| all.values_mut()) {
+        success["headers"][REPLAYED_HEADER] = json!({
+            "description": "This is an earlier call's answer, unchanged, and this call has had no effect.",
+            "schema": {"type": "string", "enum": ["true"]},
+        });
+    }
 }

@@ -11,12 +11,15 @@ mod erasure;
 mod events;
 mod extract;
 mod find;
+mod fingerprint;
 mod jobs;
 mod keys;
 mod ledger;
 mod meta;
+mod once;
 mod operation;
 mod payouts;
+mod query;
 mod reports;
 mod route;
 mod routes;
@@ -26,10 +29,13 @@ use std::sync::Arc;
 
 use answer::{Answer, RawAnswer, ok, raw};
 use axum::Router;
-use axum::extract::DefaultBodyLimit;
+use axum::extract::{DefaultBodyLimit, Request};
+use axum::middleware::map_request;
+use axum::routing::MethodRouter;
 pub use caller::{Caller, Operator, guard};
 pub use extract::{Body, Params};
 pub use meta::openapi;
+use query::Parameters;
 use route::Route;
 use routes::routes;
 
@@ -40,14 +46,24 @@ const MAX_BODY_BYTES: usize = 64 << 10;
 
 type App = axum::extract::State<Arc<Stack>>;
 
+/// A route's handler, behind the checks that its row and its signature call for.
+fn checked(stack: &Arc<Stack>, route: Route) -> MethodRouter<Arc<Stack>> {
+    let Route { access, handler, is_routine, keeps_own_record, .. } = route;
+    let parameters = Parameters::of(route.describe_request);
+    match access {
+        Some(access) => {
+            caller::Guard { access, is_routine, keeps_own_record, parameters: Some(parameters) }.around(stack, handler)
+        }
+        None => handler.route_layer(map_request(move |request: Request| {
+            std::future::ready(parameters.check(request.uri()).map(|()| request))
+        })),
+    }
+}
+
 pub fn router(stack: Arc<Stack>) -> Router {
-    let add = |router: Router<_>, Route { path, access, handler, is_routine, .. }| match access {
-        Some(access) => router.route(path, caller::guard_route(&stack, access, is_routine, handler)),
-        None => router.route(path, handler),
-    };
     let api = routes()
         .into_iter()
-        .fold(Router::new(), add)
+        .fold(Router::new(), |router, route| router.route(route.path, checked(&stack, route)))
         .fallback(async || Code::NotFound.because("there is no such route"))
         .method_not_allowed_fallback(async || Code::MethodNotAllowed.because("this route does not take that method"))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))

@@ -6,8 +6,10 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
 
 use super::answer::{RAW_TYPE, Raw, Reply};
+use super::caller::ActingFor;
 use super::extract::{Id, Paging};
 use super::{App, Body, Caller, Operator, Params};
+use crate::idempotency::Recorded;
 use crate::store::PageRequest;
 use crate::text::NAME_PATTERN;
 
@@ -75,7 +77,11 @@ pub trait Input {
 
 impl Input for App {}
 
-impl Input for Caller {}
+impl Input for Caller {
+    fn describe(operation: &mut Operation) {
+        operation.query::<ActingFor>();
+    }
+}
 
 impl Input for Operator {}
 
@@ -106,6 +112,7 @@ impl<T: JsonSchema> Input for Body<T> {
 
 /// What a handler returns when it succeeds.
 pub trait Output {
+    const IS_RECORDED: bool = false;
     fn describe(operation: &mut Operation);
 }
 
@@ -113,6 +120,14 @@ impl<T: JsonSchema, const STATUS: u16> Output for Reply<T, STATUS> {
     fn describe(operation: &mut Operation) {
         let phrase = http::StatusCode::from_u16(STATUS).ok().and_then(|status| status.canonical_reason());
         operation.answer::<T>(&STATUS.to_string(), phrase.unwrap_or_default());
+    }
+}
+
+impl<T: JsonSchema, const STATUS: u16> Output for Reply<Recorded<T>, STATUS> {
+    const IS_RECORDED: bool = true;
+
+    fn describe(operation: &mut Operation) {
+        Reply::<T, STATUS>::describe(operation);
     }
 }
 
@@ -124,7 +139,9 @@ impl Output for Raw {
 }
 
 pub trait Described<Arguments> {
-    fn describe(operation: &mut Operation);
+    type Success: Output;
+
+    fn describe_request(operation: &mut Operation);
 }
 
 macro_rules! describe_handlers {
@@ -135,9 +152,10 @@ macro_rules! describe_handlers {
             Answering: Future<Output = crate::Result<Success>>,
             Success: Output,
         {
-            fn describe(operation: &mut Operation) {
-                $($argument::describe(operation);)*
-                Success::describe(operation);
+            type Success = Success;
+
+            fn describe_request(_operation: &mut Operation) {
+                $($argument::describe(_operation);)*
             }
         }
     )*};

@@ -7,7 +7,7 @@ use axum::handler::Handler;
 use axum::routing::{self, MethodRouter};
 use http::Method;
 
-use super::operation::{Described, Operation};
+use super::operation::{Described, Operation, Output};
 use crate::Stack;
 use crate::keys::Access;
 
@@ -18,7 +18,10 @@ pub struct Route {
     pub access: Option<Access>,
     pub summary: &'static str,
     pub handler: MethodRouter<Arc<Stack>>,
-    pub describe: fn(&mut Operation),
+    pub describe_request: fn(&mut Operation),
+    pub describe_answer: fn(&mut Operation),
+    /// Whether the handler writes the `Idempotency-Key`'s record itself, in the transaction of its effect.
+    pub keeps_own_record: bool,
     /// Whether a call without an `Idempotency-Key` is refused.
     pub needs_key: bool,
     pub is_routine: bool,
@@ -41,7 +44,9 @@ macro_rules! methods {
                 access: access.into(),
                 summary,
                 handler: routing::$name(handler),
-                describe: H::describe,
+                describe_request: H::describe_request,
+                describe_answer: H::Success::describe,
+                keeps_own_record: H::Success::IS_RECORDED,
                 needs_key: false,
                 is_routine: false,
             }

@@ -8,16 +8,17 @@ use serde::{Deserialize, Serialize};
 
 use super::view::{View, WithSecret};
 use super::{fan_out, signing};
-use crate::Stack;
 use crate::error::{Code, Result};
 use crate::money::Decimal;
 use crate::output::TypeFilter;
 use crate::platform::secrets::Secret;
 use crate::store::{Condition, Contention, Index, Item, Key, Listing, Page, PageRequest, Range, Write};
 use crate::text::check_text;
+use crate::{Stack, idempotency};
 
 const MAX_PER_CLIENT: usize = 200;
 const CHANGES_PER_MINUTE: usize = 60;
+const MAX_ROTATIONS_KEPT: usize = 20;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Endpoint {
@@ -32,6 +33,9 @@ pub struct Endpoint {
     sealed_secret: String,
     /// Signs beside the current one until this time.
     previous_secret: Option<(String, Timestamp)>,
+    /// The ids of the latest rotations, newest first, so that none is made twice.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    rotations: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -147,13 +151,8 @@ async fn check(stack: &Stack, client: &str, changes: &Changes) -> Result<()> {
 pub async fn register(stack: &Stack, client: &str, new: Changes) -> Result<WithSecret> {
     let url = new.url.clone().ok_or_else(|| Code::InvalidRequest.because("an endpoint needs a url"))?;
     check(stack, client, &new).await?;
-    if subscriptions(stack, client).await?.len() >= MAX_PER_CLIENT {
-        return Err(
-            Code::InvalidState.because(format!("a client may have {MAX_PER_CLIENT} endpoints; delete one first"))
-        );
-    }
-    let (id, secret, created_at) =
-        (format!("ep_{}", stack.host.random_id()), signing::generate(&stack.host), stack.host.now());
+    let id = idempotency::new_id(&stack.host, "ep");
+    let (secret, created_at) = (signing::generate(stack).await?, stack.host.now());
     let mut endpoint = Endpoint {
         sealed_secret: signing::seal(stack, &id, &secret).await?,
         id,
@@ -165,11 +164,44 @@ pub async fn register(stack: &Stack, client: &str, new: Changes) -> Result<WithS
         created_at,
         version: 0,
         previous_secret: None,
+        rotations: Vec::new(),
     };
     endpoint.apply(&new, created_at);
-    stack.store.write(&endpoint.writes()).await.map(drop)?;
+    let endpoint = insert(stack, endpoint).await?;
     fan_out::outlast_caches().await;
     Ok(endpoint.view(None)?.with_secret(&secret))
+}
+
+/// Stores a new endpoint, unless an earlier try has.
+async fn insert(stack: &Stack, mut endpoint: Endpoint) -> Result<Endpoint> {
+    let (writes, mut contention) = (endpoint.writes(), Contention::new(&stack.host));
+    loop {
+        if let Some(stored) = find(stack, &endpoint.id).await? {
+            return Ok(stored);
+        }
+        let place = take_place(stack, &endpoint.client).await?;
+        if stack.store.write(&[writes.as_slice(), &[place]].concat()).await?.is_written() {
+            return Ok(endpoint);
+        }
+        contention.wait().await?;
+    }
+}
+
+/// The write that takes one of the client's free places, and is blocked if others have taken them all meanwhile.
+///
+/// The counter counts registrations and only rises. Nothing but its rise since the endpoints were counted matters, so
+/// it need not know of deletions, or of endpoints that are older than it is.
+async fn take_place(stack: &Stack, client: &str) -> Result<Write> {
+    const COUNT: &str = "registrations";
+    let key = Key::new(format!("registrations#{client}"), "count");
+    let before = stack.store.get(&key).await?.map_or(Ok(Decimal::ZERO), |counter| counter.number(COUNT))?;
+    let free = MAX_PER_CLIENT.saturating_sub(subscriptions(stack, client).await?.len());
+    if free == 0 {
+        let message = format!("a client may have {MAX_PER_CLIENT} endpoints; delete one first");
+        return Err(Code::InvalidState.because(message));
+    }
+    let has_room = Condition::AbsentOrAtMost(COUNT, before + Decimal::from(free - 1));
+    Ok(Write::Add(Item::new(&key, &()), vec![(COUNT, Decimal::ONE)], has_room))
 }
 
 async fn change(stack: &Stack, mut endpoint: Endpoint, edit: impl Fn(&mut Endpoint)) -> Result<View> {
@@ -194,11 +226,14 @@ pub async fn update(stack: &Stack, endpoint: Endpoint, changes: Changes) -> Resu
 /// The old secret signs beside the new one for `overlap`.
 pub async fn rotate(stack: &Stack, endpoint: Endpoint, overlap: Duration) -> Result<WithSecret> {
     check(stack, &endpoint.client, &Changes::default()).await?;
-    let (secret, until) = (signing::generate(&stack.host), stack.host.now() + overlap);
+    let (secret, until) = (signing::generate(stack).await?, stack.host.now() + overlap);
+    let rotation = idempotency::new_id(&stack.host, "rot");
     let sealed = signing::seal(stack, &endpoint.id, &secret).await?;
     let swap = |endpoint: &mut Endpoint| {
         // A write that seemed to fail may have been applied, and a second swap would drop the old secret.
-        if endpoint.sealed_secret != sealed {
+        if !endpoint.rotations.contains(&rotation) {
+            endpoint.rotations.insert(0, rotation.clone());
+            endpoint.rotations.truncate(MAX_ROTATIONS_KEPT);
             endpoint.previous_secret = Some((std::mem::replace(&mut endpoint.sealed_secret, sealed.clone()), until));
         }
     };

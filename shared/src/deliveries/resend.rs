@@ -9,19 +9,19 @@ use serde_json::json;
 use super::delivery::{self, Delivery, PING, State};
 use super::endpoints::{self, Endpoint};
 use super::fan_out;
-use crate::Stack;
 use crate::background::pointer::Pointer;
 use crate::error::{Code, Result};
 use crate::output::Outbound;
 use crate::store::due::at_once;
 use crate::store::{Item, PageRequest};
+use crate::{Stack, idempotency};
 
 const PINGS_PER_MINUTE: usize = 20;
 
 /// Queues one attempt, even to a disabled endpoint. Returns the id of its delivery.
 pub async fn ping(stack: &Stack, endpoint: &Endpoint) -> Result<String> {
     endpoints::within_rate(stack, "pings", &endpoint.client, PINGS_PER_MINUTE).await?;
-    let id = format!("msg_{}", stack.host.random_id());
+    let id = idempotency::new_id(&stack.host, "msg");
     let event =
         Outbound::new(&id, PING, stack.host.now(), &endpoint.client, json!({"id": endpoint.id})).about(&endpoint.id);
     fan_out::to(stack, &event, vec![endpoint.id.clone()]).await.map(|()| delivery::id_of(&endpoint.id, &id))

@@ -5,14 +5,21 @@ use jiff::Timestamp;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::hmac;
 
-use crate::Stack;
 use crate::error::{OrTransient, Result};
-use crate::platform::host::Host;
 use crate::platform::secrets::{CACHED, ExposeSecret, Secret};
 use crate::webhooks::schemes::standard;
+use crate::{Stack, idempotency};
 
-pub fn generate(host: &Host) -> Secret {
-    as_secret(&host.random::<32>())
+/// A new secret: random, or the same on each try at a call with an `Idempotency-Key`.
+pub async fn generate(stack: &Stack) -> Result<Secret> {
+    let seeded = seeded(stack, "endpoint").await?;
+    Ok(as_secret(&seeded.unwrap_or_else(|| stack.host.random::<32>().into())))
+}
+
+/// The 32 bytes of the secret that the present call makes, if it has a seed. The table alone does not give them away.
+pub async fn seeded(stack: &Stack, kind: &str) -> Result<Option<Vec<u8>>> {
+    let Some(seed) = idempotency::seed() else { return Ok(None) };
+    Ok(Some(derive(stack, &format!("new {kind} of call {seed}")).await?.as_ref().into()))
 }
 
 fn as_secret(bytes: &[u8]) -> Secret {
@@ -39,22 +46,31 @@ async fn cipher(stack: &Stack) -> Result<LessSafeKey> {
 
 /// `owner` is authenticated with it, so a sealed secret cannot be moved to another endpoint.
 pub async fn seal(stack: &Stack, owner: &str, secret: &Secret) -> Result<String> {
-    let (nonce, mut sealed) = (stack.host.random::<NONCE_LEN>(), secret.expose_secret().as_bytes().to_vec());
+    Ok(BASE64.encode(seal_bytes(stack, owner, secret.expose_secret().as_bytes()).await?))
+}
+
+pub async fn seal_bytes(stack: &Stack, owner: &str, bytes: &[u8]) -> Result<Vec<u8>> {
+    let (nonce, mut sealed) = (stack.host.random::<NONCE_LEN>(), bytes.to_vec());
     let sealing = cipher(stack).await?.seal_in_place_append_tag(
         Nonce::assume_unique_for_key(nonce),
         Aad::from(owner),
         &mut sealed,
     );
     sealing.map_err(|_| "it is too long").or_transient("sealing a secret")?;
-    Ok(BASE64.encode([&nonce[..], &sealed].concat()))
+    Ok([&nonce[..], &sealed].concat())
 }
 
 /// `None` if this stack's key did not seal it for `owner`.
 pub async fn open(stack: &Stack, owner: &str, sealed: &str) -> Result<Option<Secret>> {
-    let (cipher, mut sealed) = (cipher(stack).await?, BASE64.decode(sealed).unwrap_or_default());
+    let opened = open_bytes(stack, owner, BASE64.decode(sealed).unwrap_or_default()).await?;
+    Ok(opened.and_then(|bytes| String::from_utf8(bytes).ok()).map(Secret::from))
+}
+
+pub async fn open_bytes(stack: &Stack, owner: &str, mut sealed: Vec<u8>) -> Result<Option<Vec<u8>>> {
+    let cipher = cipher(stack).await?;
     Ok(sealed.split_first_chunk_mut().and_then(|(nonce, rest)| {
-        let secret = cipher.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(owner), rest).ok()?;
-        str::from_utf8(secret).ok().map(Secret::from)
+        let opened = cipher.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(owner), rest);
+        opened.ok().map(|bytes| bytes.to_vec())
     }))
 }
 

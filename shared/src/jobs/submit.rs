@@ -9,7 +9,6 @@ use serde_json::Value;
 use super::commit::Change;
 use super::uploads::{self, NewUpload};
 use super::{File, Job, Status, View, kinds, query};
-use crate::Stack;
 use crate::background::pointer::Pointer;
 use crate::deliveries::endpoints;
 use crate::error::{Code, Result};
@@ -18,6 +17,7 @@ use crate::platform::blobs::DAY;
 use crate::store::due::{Kind, Lane, at_once};
 use crate::store::{Condition, Contention, Item, Key, Write};
 use crate::text::{self, check_name, check_text, digest};
+use crate::{Stack, idempotency};
 
 /// With its other writes, a job's last change still fits one transaction.
 pub const MAX_FILES: usize = 40;
@@ -46,13 +46,18 @@ struct KeyClaim {
 
 /// Answers with the new job, or with the one that has its key unless that one failed or was cancelled.
 pub async fn submit(stack: &Stack, client: &str, by: Option<&Actor>, mut submission: Submission) -> Result<View> {
+    // One id for every try, because a write that seemed to fail may have been applied, or may yet be.
+    let id = idempotency::new_id(&stack.host, "job");
+    if idempotency::is_retry()
+        && let Some((job, stored)) = query::find(stack, None, &id).await?
+    {
+        return query::detail(stack, &job, &stored).await;
+    }
     let params = check(stack, client, &mut submission).await?;
     let content = kinds::named(stack, &submission.kind)?.keys_by_content().then(|| {
         let files: Vec<_> = submission.files.iter().map(|(_, bytes)| text::sha256(bytes)).collect();
         text::json(&(&params, files, &submission.uploads))
     });
-    // One id for every try, because a write that seemed to fail may have been applied, or may yet be.
-    let id = format!("job_{}", stack.host.random_id());
     let (mut contention, mut attached) = (Contention::new(&stack.host), None);
     loop {
         let claim = match claim_key(stack, client, &submission, content.as_deref().unwrap_or_default()).await? {

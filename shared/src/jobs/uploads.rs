@@ -7,11 +7,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::File;
-use crate::Stack;
-use crate::error::{Code, Result};
+use crate::error::{Code, OrTransient, Result};
 use crate::platform::blobs::{DAY, Link};
 use crate::store::{Condition, Item, Key, Write};
 use crate::text::{check_name, check_text};
+use crate::{Stack, idempotency};
 
 const MAX_UPLOAD_BYTES: u64 = 256 << 20;
 const URL_LIFE: Duration = Duration::from_secs(900);
@@ -54,10 +54,15 @@ pub(super) fn place(stack: &Stack, NewUpload { name, size, content_type }: NewUp
 }
 
 pub async fn begin(stack: &Stack, client: &str, new: NewUpload) -> Result<UploadLink> {
-    let (id, file, now) = (format!("upl_{}", stack.host.random_id()), place(stack, new)?, stack.host.now());
-    let url = stack.blobs.link(&file.blob, Link::Put { size: file.size }, URL_LIFE)?;
-    let upload = Item::new(&key(&id), &Upload { client: client.into(), file }).versioned(1);
-    stack.store.put(upload.expiring(Some(now + DAY))).await?;
+    let (id, now) = (idempotency::new_id(&stack.host, "upl"), stack.host.now());
+    let mut upload = Upload { client: client.into(), file: place(stack, new)? };
+    let item = Item::new(&key(&id), &upload).versioned(1).expiring(Some(now + DAY));
+    if !stack.store.write(&[Write::Put(item, Condition::Absent)]).await?.is_written() {
+        // An earlier try made it, and its URL may be in use.
+        let earlier = stack.store.get_doc(&key(&id)).await?;
+        upload = earlier.ok_or("it has just been used").or_transient("making an upload")?;
+    }
+    let url = stack.blobs.link(&upload.file.blob, Link::Put { size: upload.file.size }, URL_LIFE)?;
     Ok(UploadLink { id, url, method: "PUT", expires_at: now + URL_LIFE })
 }
 
