@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::gate::Fault;
+use crate::world::gate::{Call, Fault};
 use crate::world::{ADMIN, HOUR, World, column, terms};
 
 #[tokio::test(start_paused = true)]
@@ -47,7 +47,8 @@ async fn a_write_has_no_effect_unless_its_intent_is_stored() {
     world.gate.set(|call| if call.mentions("audit#") { Fault::FailBefore } else { Fault::None }.into());
     assert_eq!((pause().await, pauses().await), (503, 0));
 
-    world.gate.set(|call| if call.mentions("\"pauses\"") { Fault::CrashAfter } else { Fault::None }.into());
+    let is_the_pause = |call: &Call| call.mentions("\"pauses\"") && !call.name.contains("Get");
+    world.gate.set(move |call| if is_the_pause(call) { Fault::CrashAfter } else { Fault::None }.into());
     assert_eq!(pause().await, 0);
     world.gate.heal();
     assert_eq!(pauses().await, 1);
