@@ -80,7 +80,7 @@ impl Payouts {
                 Webhooks::Repeat,
                 Webhooks::Reorder,
             ]),
-            forget_keys: false,
+            ..Told::default()
         });
         sim.chaos.note(format!("the provider is told {told:?}"));
         self.provider(sim).tell(told);

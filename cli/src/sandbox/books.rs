@@ -36,6 +36,12 @@ pub struct Booked {
     pub status: Option<String>,
     pub created: Timestamp,
     pub future: VecDeque<(Timestamp, Phase)>,
+    /// Made on the account's schedule, and not on request.
+    #[serde(default)]
+    pub automatic: bool,
+    /// When the money came back.
+    #[serde(default)]
+    pub returned_at: Option<Timestamp>,
 }
 
 /// What an idempotency key stands for.

@@ -6,10 +6,14 @@ use serde_json::Value;
 use shared::platform::http::{Request, Response};
 
 use super::books::{Booked, Books};
+use super::script::Accounts;
 use super::{razorpay, stripe};
 
 pub enum Failure {
-    Rejected,
+    /// The request is malformed.
+    Invalid,
+    LowBalance,
+    BlockedAddress,
     /// The key is known, with another request.
     KeyReused,
     NotFound,
@@ -24,10 +28,16 @@ pub trait Dialect: Sync {
     /// A create request's idempotency key, within its scope.
     fn key(&self, request: &Request) -> String;
     fn read_create(&self, request: &Request) -> Option<Booked>;
+    /// The refusal of a request that is about an account out of the key's reach.
+    fn refuse_access(&self, _request: &Request, _accounts: &Accounts) -> Option<Response> {
+        None
+    }
+    /// The refusal of a well-formed payout that the provider's own rules do not allow.
+    fn refuse_payout(&self, payout: &Booked, accounts: &Accounts) -> Option<Response>;
     /// The answer to a repeated create.
     fn replay(&self, first: &Booked, books: &Books) -> Response;
     /// Any call but a create.
-    fn read(&self, request: &Request, books: &Books) -> Response;
+    fn read(&self, request: &Request, books: &Books, accounts: &Accounts) -> Response;
     fn render(&self, payout: &Booked, expanded: bool) -> Value;
     fn event(&self, id: &str, now: Timestamp, payout: &Booked) -> Value;
     fn failure(&self, failure: Failure) -> Response;

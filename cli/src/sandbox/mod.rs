@@ -18,7 +18,7 @@ pub use books::{Booked, Phase};
 use books::{Books, Remembered};
 use bytes::Bytes;
 use dialect::{Dialect, Failure};
-use script::{CreateFault, ReadFault, Script, Told, Webhooks};
+use script::{CreateFault, ReadFault, Script, Sweep, Told, Webhooks};
 use shared::Platform;
 use shared::error::Cause;
 use shared::platform::host::Host;
@@ -69,12 +69,26 @@ impl Sandbox {
         &self.platform.host
     }
 
-    pub fn tell(&self, told: Told) {
-        let mut state = lock(&self.state);
-        if told.forget_keys {
-            state.books.keys.clear();
+    pub fn tell(&self, mut told: Told) {
+        let sweeps = std::mem::take(&mut told.sweeps);
+        {
+            let mut state = lock(&self.state);
+            if told.forget_keys {
+                state.books.keys.clear();
+            }
+            state.script.update(told);
         }
-        state.script.update(told);
+        for Sweep { account, cents } in sweeps {
+            self.book(Booked {
+                account,
+                amount: cents.into(),
+                currency: "usd".into(),
+                destination: "ba_default".into(),
+                rail: "standard".into(),
+                automatic: true,
+                ..Booked::default()
+            });
+        }
     }
 
     pub fn payouts(&self) -> Vec<Booked> {
@@ -124,7 +138,8 @@ impl Sandbox {
             CreateFault::LoseRequest => None,
             CreateFault::Status(status) => Some(self.dialect.failure(Failure::Status(status))),
             CreateFault::RetryAfter(seconds) => Some(self.slow_down(seconds)),
-            CreateFault::Reject | CreateFault::StallThenReject(_) => Some(self.dialect.failure(Failure::Rejected)),
+            CreateFault::Reject | CreateFault::StallThenReject(_) => Some(self.dialect.failure(Failure::LowBalance)),
+            CreateFault::BlockedAddress => Some(self.dialect.failure(Failure::BlockedAddress)),
             CreateFault::Garble => Some(self.create(&request, fault).map(|_| "<html>".into())),
             _ => Some(self.create(&request, fault)).filter(|_| fault != CreateFault::LoseReply),
         }
@@ -138,13 +153,22 @@ impl Sandbox {
 
     fn create(&self, request: &Request, fault: CreateFault) -> Response {
         let (mut state, now, key) = (lock(&self.state), self.host().now(), self.dialect.key(request));
-        let Some(payout) = self.dialect.read_create(request) else { return self.dialect.failure(Failure::Rejected) };
+        if let Some(refusal) = self.dialect.refuse_access(request, &state.script.accounts) {
+            return refusal;
+        }
+        let Some(payout) = self.dialect.read_create(request) else { return self.dialect.failure(Failure::Invalid) };
         if let Some(known) = state.books.keys.get(&key).filter(|known| now < known.at + self.dialect.key_life()) {
             return match &known.payout {
                 _ if known.request.as_bytes() != request.body() => self.dialect.failure(Failure::KeyReused),
                 Some(first) if !known.failed => self.dialect.replay(first, &state.books),
                 _ => self.dialect.failure(Failure::Status(500)),
             };
+        }
+        if let Some(refusal) = self.dialect.refuse_payout(&payout, &state.script.accounts) {
+            return refusal;
+        }
+        if fault != CreateFault::StoredError && !state.script.spend(payout.amount) {
+            return self.dialect.failure(Failure::LowBalance);
         }
         let failed = matches!(fault, CreateFault::StoredError | CreateFault::StoredErrorAfterPaying);
         let payout = (fault != CreateFault::StoredError).then(|| self.begin(&state.script, payout));
@@ -174,16 +198,25 @@ impl Sandbox {
         if let Some(ReadFault::Stall(ms)) = fault {
             tokio::time::sleep(Duration::from_millis(ms)).await;
         }
+        let State { books, script, .. } = &*lock(&self.state);
+        let answer = |books| {
+            let refusal = self.dialect.refuse_access(request, &script.accounts);
+            refusal.unwrap_or_else(|| self.dialect.read(request, books, &script.accounts))
+        };
         match fault {
             Some(ReadFault::LoseReply) => None,
             Some(ReadFault::Status(status)) => Some(self.dialect.failure(Failure::Status(status))),
             Some(ReadFault::RetryAfter(seconds)) => Some(self.slow_down(seconds)),
-            Some(ReadFault::NotFound) => Some(self.dialect.read(request, &Books::default())),
-            _ => Some(self.dialect.read(request, &lock(&self.state).books)),
+            Some(ReadFault::NotFound) => Some(answer(&Books::default())),
+            _ => Some(answer(books)),
         }
     }
 
     fn announce(&self, state: &mut State, position: usize) {
+        let payout = &mut state.books.payouts[position];
+        if payout.phase == Phase::Returned {
+            payout.returned_at.get_or_insert(self.host().now());
+        }
         state.books.save(position);
         let id = format!("evt_{}", &self.host().random_id()[..24]);
         let event = self.dialect.event(&id, self.host().now(), &state.books.payouts[position]);

@@ -10,6 +10,7 @@ use shared::platform::http::{Request, Response, header};
 
 use super::books::{Booked, Books, Phase};
 use super::dialect::{Dialect, Failure, ok, query, reply};
+use super::script::Accounts;
 
 pub struct Razorpay;
 
@@ -20,6 +21,34 @@ fn status(payout: &Booked) -> &str {
         Phase::Failed => "failed",
         Phase::Returned => "reversed",
     })
+}
+
+fn error(status: u16, reason: Option<&str>, description: &str) -> Response {
+    let code = if status >= 500 { "SERVER_ERROR" } else { "BAD_REQUEST_ERROR" };
+    let error = json!({"code": code, "description": description, "source": reason.map(|_| "NA"), "reason": reason});
+    reply(status, json!({"error": error}))
+}
+
+/// A payout's debit and, if it has come back, the credit of its amount and its fee together. Newest first.
+fn transactions(payout: &Booked) -> Vec<Value> {
+    let total = payout.amount.saturating_add(payout.fee);
+    let transaction = |credit: i64, debit: i64, at: Timestamp, source: Value| {
+        json!({
+            "entity": "transaction", "amount": total, "currency": "INR", "credit": credit, "debit": debit,
+            "created_at": at.as_second(), "source": source,
+        })
+    };
+    let debit = transaction(0, total, payout.created, Razorpay.render(payout, false));
+    match payout.phase {
+        Phase::Failed => Vec::new(),
+        Phase::Open | Phase::Paid => vec![debit],
+        Phase::Returned => {
+            let id = payout.id.replace("pout_", "rvrsl_");
+            let reversal =
+                json!({"id": id, "entity": "reversal", "payout_id": payout.id, "amount": total, "fee": 0, "tax": 0});
+            vec![transaction(total, 0, payout.returned_at.unwrap_or(payout.created), reversal), debit]
+        }
+    }
 }
 
 impl Dialect for Razorpay {
@@ -64,12 +93,24 @@ impl Dialect for Razorpay {
         })
     }
 
+    fn refuse_payout(&self, payout: &Booked, _: &Accounts) -> Option<Response> {
+        let rupees = match payout.rail.as_str() {
+            "IMPS" => 1..=500_000,
+            "UPI" => 1..=100_000,
+            "RTGS" => 200_000..=i64::MAX / 100,
+            "NEFT" | "card" => return None,
+            _ => return Some(self.failure(Failure::Invalid)),
+        };
+        let is_carried = (rupees.start() * 100..=rupees.end() * 100).contains(&payout.amount);
+        (!is_carried).then(|| error(400, Some("NA"), &format!("The amount is outside the limits of {}.", payout.rail)))
+    }
+
     /// The payout as it is now.
     fn replay(&self, first: &Booked, books: &Books) -> Response {
         ok(self.render(books.get(&first.id).unwrap_or(first), false))
     }
 
-    fn read(&self, request: &Request, books: &Books) -> Response {
+    fn read(&self, request: &Request, books: &Books, _: &Accounts) -> Response {
         if let Some(id) = request.uri().path().strip_prefix("/v1/payouts/") {
             return books
                 .get(id)
@@ -80,22 +121,16 @@ impl Dialect for Razorpay {
         let wanted = |payout: &&Booked| {
             payout.account.as_ref() == query.get("account_number")
                 && query.get("reference_id").is_none_or(|id| payout.reference.as_ref() == Some(id))
-                && (number("from").unwrap_or(0)..=number("to").unwrap_or(usize::MAX))
-                    .contains(&(payout.created.as_second() as usize))
-                && !(is_statement && payout.phase == Phase::Failed)
         };
-        let page = books
-            .payouts
-            .iter()
-            .rev()
-            .filter(wanted)
-            .skip(number("skip").unwrap_or(0))
-            .take(number("count").unwrap_or(10).min(100));
-        let items: Vec<_> = page.map(|payout| {
-            let (source, debit) = (self.render(payout, false), payout.amount + payout.fee);
-            let transaction = json!({"entity": "transaction", "currency": "INR", "credit": 0, "debit": debit, "created_at": source["created_at"], "source": source});
-            if is_statement { transaction } else { source }
-        }).collect();
+        let entries =
+            |payout: &Booked| if is_statement { transactions(payout) } else { vec![self.render(payout, false)] };
+        let created_at = |item: &Value| item["created_at"].as_u64().unwrap_or_default() as usize;
+        let period = number("from").unwrap_or(0)..=number("to").unwrap_or(usize::MAX);
+        let mut items: Vec<_> = books.payouts.iter().rev().filter(wanted).flat_map(entries).collect();
+        items.retain(|item| period.contains(&created_at(item)));
+        items.sort_by_key(|item| std::cmp::Reverse(created_at(item)));
+        let items: Vec<_> =
+            items.into_iter().skip(number("skip").unwrap_or(0)).take(number("count").unwrap_or(10).min(100)).collect();
         ok(json!({"entity": "collection", "count": items.len(), "items": items}))
     }
 
@@ -129,15 +164,16 @@ impl Dialect for Razorpay {
     }
 
     fn failure(&self, failure: Failure) -> Response {
-        let (status, reason, description) = match failure {
-            Failure::Rejected | Failure::Status(400) => (400, "insufficient_funds", "The account balance is too low."),
-            Failure::KeyReused => {
-                (400, "input_validation_failed", "Different request body sent for the same Idempotency Header")
+        let invalid = Some("input_validation_failed");
+        match failure {
+            Failure::Invalid => error(400, invalid, "A required field is missing or wrong."),
+            Failure::LowBalance | Failure::Status(400) => {
+                error(400, None, "Your account does not have enough balance to carry out the payout operation.")
             }
-            Failure::NotFound => (400, "input_validation_failed", "The id provided does not exist"),
-            Failure::Status(status) => (status, "NA", "The sandbox refused this request."),
-        };
-        let code = if status >= 500 { "SERVER_ERROR" } else { "BAD_REQUEST_ERROR" };
-        reply(status, json!({"error": {"code": code, "reason": reason, "description": description}}))
+            Failure::BlockedAddress => error(400, Some("NA"), "Transactions from this IP are not allowed."),
+            Failure::KeyReused => error(400, None, "Different request body sent for the same Idempotency Header"),
+            Failure::NotFound => error(400, invalid, "The id provided does not exist"),
+            Failure::Status(status) => error(status, Some("NA"), "The sandbox refused this request."),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! How the sandbox is told to behave.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,8 @@ pub enum CreateFault {
     StoredErrorAfterPaying,
     /// A 400, given before the key is looked up.
     Reject,
+    /// RazorpayX's 400 for a caller whose address is not on its list. At Stripe, a 403.
+    BlockedAddress,
     /// This HTTP status, with no effect.
     Status(u16),
     RetryAfter(u64),
@@ -75,6 +77,52 @@ pub enum Webhooks {
     Reorder,
 }
 
+/// What a Stripe account is to the platform: connected on one of the payout schedules, or out of its reach.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    #[default]
+    Manual,
+    Daily,
+    Weekly,
+    Monthly,
+    Unknown,
+    Disconnected,
+}
+
+impl Standing {
+    pub(super) fn is_connected(self) -> bool {
+        !matches!(self, Self::Unknown | Self::Disconnected)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Account {
+    pub id: String,
+    pub standing: Standing,
+}
+
+/// A payout in USD that Stripe makes by itself.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sweep {
+    /// `None` is the platform's own.
+    pub account: Option<String>,
+    /// Negative where Stripe debits the bank to cover the balance.
+    pub cents: i32,
+}
+
+fn parse_account(text: &str) -> Result<Account, String> {
+    let (id, standing) = text.split_once('=').ok_or("expected ACCOUNT=STANDING, such as acct_1=daily")?;
+    Ok(Account { id: id.into(), standing: serde_json::from_value(standing.into()).map_err(|error| error.to_string())? })
+}
+
+fn parse_sweep(text: &str) -> Result<Sweep, String> {
+    let (account, cents) = text.split_once('=').map_or((None, text), |(account, cents)| (Some(account.into()), cents));
+    Ok(Sweep { account, cents: cents.parse().map_err(|_| "expected ACCOUNT=CENTS, such as acct_1=4000")? })
+}
+
 /// `lose-reply`, or with a number `status=429`.
 fn parse_fault<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     let json = match text.split_once('=') {
@@ -89,7 +137,7 @@ fn parse_fault<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> 
 #[serde(default, deny_unknown_fields)]
 pub struct Told {
     /// Faults for the next create calls, in order: lose-reply, lose-request, garble, stored-error,
-    /// stored-error-after-paying, reject, status=CODE, retry-after=SECONDS, stall=MS
+    /// stored-error-after-paying, reject, blocked-address, status=CODE, retry-after=SECONDS, stall=MS
     #[arg(long, value_delimiter = ',', value_parser = parse_fault::<CreateFault>)]
     pub creates: Option<Vec<CreateFault>>,
     /// Faults for the next fetches and searches: lose-reply, not-found, status=CODE, retry-after=SECONDS, stall=MS
@@ -107,6 +155,15 @@ pub struct Told {
     /// What becomes of webhooks
     #[arg(long)]
     pub webhooks: Option<Webhooks>,
+    /// Stripe accounts, each as acct_…=manual, daily, weekly, monthly, unknown or disconnected. Any other is manual
+    #[arg(long, value_delimiter = ',', value_parser = parse_account)]
+    pub accounts: Vec<Account>,
+    /// Automatic payouts for Stripe to make now, each as acct_…=CENTS, or as CENTS on the platform's own account
+    #[arg(long, value_delimiter = ',', value_parser = parse_sweep)]
+    pub sweeps: Vec<Sweep>,
+    /// What is left to pay from, in the provider's units. Until it is set there is no limit
+    #[arg(long)]
+    pub balance: Option<u32>,
     /// Forget every idempotency key now
     #[arg(long)]
     pub forget_keys: bool,
@@ -120,6 +177,22 @@ pub(super) struct Script {
     pub step_ms: u64,
     pub fee: i64,
     pub webhooks: Webhooks,
+    pub accounts: Accounts,
+    pub balance: Option<i64>,
+}
+
+/// The accounts that the sandbox has been told of.
+#[derive(Debug, Default)]
+pub struct Accounts(BTreeMap<String, Standing>);
+
+impl Accounts {
+    pub fn standing(&self, id: &str) -> Standing {
+        self.0.get(id).copied().unwrap_or_default()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
 }
 
 impl Default for Script {
@@ -131,6 +204,8 @@ impl Default for Script {
             step_ms: 500,
             fee: 0,
             webhooks: Webhooks::Deliver,
+            accounts: Accounts::default(),
+            balance: None,
         }
     }
 }
@@ -143,6 +218,18 @@ impl Script {
         self.step_ms = told.step_ms.map_or(self.step_ms, |ms| ms.min(u64::from(u32::MAX)));
         self.fee = told.fee.map_or(self.fee, Into::into);
         self.webhooks = told.webhooks.unwrap_or(self.webhooks);
+        self.accounts.0.extend(told.accounts.into_iter().map(|account| (account.id, account.standing)));
+        self.balance = told.balance.map(Into::into).or(self.balance);
+    }
+
+    /// Takes a new payout and its fee from the balance. False if there is too little.
+    pub fn spend(&mut self, amount: i64) -> bool {
+        let left = self.balance.map(|balance| balance.saturating_sub(amount).saturating_sub(self.fee));
+        if left.is_some_and(|left| left < 0) {
+            return false;
+        }
+        self.balance = left;
+        true
     }
 
     pub fn next_read(&mut self) -> Option<ReadFault> {

@@ -10,11 +10,29 @@ use shared::platform::http::{Request, Response, header};
 
 use super::books::{Booked, Books, Phase};
 use super::dialect::{Dialect, Failure, form, ok, query, reply};
+use super::script::{Accounts, Standing};
+
+/// The API key as Stripe's errors quote it.
+const QUOTED_KEY: &str = "sk_test_***dbox";
 
 pub struct Stripe;
 
 fn account(request: &Request) -> Option<&str> {
     header(request.headers(), "stripe-account")
+}
+
+/// The account that a request acts as, or asks about.
+fn account_concerned(request: &Request) -> Option<&str> {
+    account(request).or(request.uri().path().strip_prefix("/v1/accounts/"))
+}
+
+fn render_account(id: &str, accounts: &Accounts) -> Value {
+    let schedule = json!({"interval": accounts.standing(id), "delay_days": 2});
+    json!({"id": id, "object": "account", "payouts_enabled": true, "settings": {"payouts": {"schedule": schedule}}})
+}
+
+fn error(status: u16, kind: &str, code: Option<&str>, message: &str) -> Response {
+    reply(status, json!({"error": {"type": kind, "code": code, "message": message}}))
 }
 
 fn status(payout: &Booked) -> &str {
@@ -77,6 +95,18 @@ impl Dialect for Stripe {
         })
     }
 
+    fn refuse_access(&self, request: &Request, accounts: &Accounts) -> Option<Response> {
+        let id = account_concerned(request).filter(|id| !accounts.standing(id).is_connected())?;
+        let message = format!("The provided key '{QUOTED_KEY}' does not have access to account '{id}'.");
+        Some(error(403, "invalid_request_error", Some("account_invalid"), &message))
+    }
+
+    /// On a schedule, the balance is already on its way to the bank.
+    fn refuse_payout(&self, payout: &Booked, accounts: &Accounts) -> Option<Response> {
+        let is_swept = accounts.standing(payout.account.as_ref()?) != Standing::Manual;
+        is_swept.then(|| self.failure(Failure::LowBalance))
+    }
+
     /// The first answer, however old its status is by now.
     fn replay(&self, first: &Booked, _: &Books) -> Response {
         let mut response = ok(self.render(first, false));
@@ -84,7 +114,7 @@ impl Dialect for Stripe {
         response
     }
 
-    fn read(&self, request: &Request, books: &Books) -> Response {
+    fn read(&self, request: &Request, books: &Books, accounts: &Accounts) -> Response {
         let (query, account) = (query(request), account(request));
         let is_visible = |payout: &&Booked| payout.account.as_deref() == account;
         match request.uri().path() {
@@ -95,8 +125,13 @@ impl Dialect for Stripe {
                 list(&query, books.events.iter().rev().filter(|event| event["account"].as_str() == account).cloned())
             }
             "/v1/accounts" => {
-                let accounts: BTreeSet<_> = books.payouts.iter().filter_map(|payout| payout.account.as_ref()).collect();
-                list(&query, accounts.into_iter().map(|id| json!({"id": id, "object": "account"})))
+                let paid = books.payouts.iter().filter_map(|payout| payout.account.as_ref());
+                let ids: BTreeSet<_> =
+                    paid.chain(accounts.ids()).filter(|id| accounts.standing(id).is_connected()).collect();
+                list(&query, ids.into_iter().map(|id| render_account(id, accounts)))
+            }
+            path if path.starts_with("/v1/accounts/") => {
+                ok(render_account(path.trim_start_matches("/v1/accounts/"), accounts))
             }
             "/v1/webhook_endpoints" => {
                 let url = form(request.body()).remove("url").unwrap_or_default();
@@ -120,7 +155,7 @@ impl Dialect for Stripe {
             "id": payout.id,
             "object": "payout",
             "amount": payout.amount,
-            "automatic": false,
+            "automatic": payout.automatic,
             "balance_transaction": if expanded { json!({"id": transaction, "fee": payout.fee}) } else { json!(transaction) },
             "created": payout.created.as_second(),
             "currency": payout.currency,
@@ -152,7 +187,9 @@ impl Dialect for Stripe {
 
     fn failure(&self, failure: Failure) -> Response {
         let (status, kind, code) = match failure {
-            Failure::Rejected | Failure::Status(400) => (400, "invalid_request_error", Some("balance_insufficient")),
+            Failure::Invalid => (400, "invalid_request_error", Some("parameter_missing")),
+            Failure::BlockedAddress => (403, "invalid_request_error", None),
+            Failure::LowBalance | Failure::Status(400) => (400, "invalid_request_error", Some("balance_insufficient")),
             Failure::KeyReused => (400, "idempotency_error", None),
             Failure::NotFound => (404, "invalid_request_error", Some("resource_missing")),
             Failure::Status(409) => (409, "invalid_request_error", Some("idempotency_key_in_use")),
@@ -160,6 +197,9 @@ impl Dialect for Stripe {
             Failure::Status(status @ ..500) => (status, "invalid_request_error", None),
             Failure::Status(status) => (status, "api_error", None),
         };
-        reply(status, json!({"error": {"type": kind, "code": code, "message": "The sandbox refused this request."}}))
+        match status {
+            401 | 403 => error(status, kind, code, &format!("The provided key '{QUOTED_KEY}' may not do this.")),
+            _ => error(status, kind, code, "The sandbox refused this request."),
+        }
     }
 }

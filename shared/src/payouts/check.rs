@@ -2,21 +2,49 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use jiff::Timestamp;
 
 use super::inquiry::Inquiry;
-use super::observation::Observation;
-use super::providers::{self, Adapter, Connection};
+use super::observation::{Channel, Finding, Observation};
+use super::providers::{self, AccountCheck, Adapter, Call, Connection};
 use super::rules::{Input, NextCall, next_call};
 use super::{Payout, State, commit, limits, pause};
 use crate::Stack;
 use crate::error::{Code, Result};
+use crate::platform::http::retry_after;
 use crate::store::Key;
 use crate::text::excerpt;
 
 const NO_ROOM_WAIT: Duration = Duration::from_secs(5);
 /// Bounds how long a resumed payout waits to be sent.
 const MAX_PAUSED_WAIT: Duration = Duration::from_secs(60);
+const MAX_ACCOUNT_WAIT: Duration = Duration::from_secs(900);
+
+/// What a check does.
+enum Plan<'a> {
+    Call(Connection<'a>, NextCall),
+    /// It takes no lease: the input puts the payout off, or ends it.
+    Apply(Box<Input>),
+}
+
+impl Plan<'_> {
+    fn wait(wait: Duration, waiting_for: String) -> Self {
+        Self::Apply(Input::Defer { wait, waiting_for, paused: false }.into())
+    }
+
+    /// A wait of our own making, which does not count as the provider's silence.
+    fn excused_wait(wait: Duration, waiting_for: &str) -> Self {
+        Self::Apply(Input::Defer { wait, waiting_for: waiting_for.into(), paused: true }.into())
+    }
+
+    fn without_sending(self) -> Self {
+        match self {
+            Self::Call(connection, NextCall::Send) => Self::Call(connection, NextCall::Search),
+            plan => plan,
+        }
+    }
+}
 
 pub async fn run(stack: &Stack, key: &Key) -> Result<()> {
     let missing = || Code::MissingRecord.because(format!("there is no {}; was the table restored?", excerpt(&key.pk)));
@@ -25,9 +53,9 @@ pub async fn run(stack: &Stack, key: &Key) -> Result<()> {
         return Ok(());
     }
     let adapter = providers::of(&payout)?;
-    let (connection, call) = match clear(stack, &payout, adapter).await? {
-        Ok(cleared) => cleared,
-        Err(deferral) => return once(stack, &payout, deferral).await.map(drop),
+    let (connection, call) = match plan(stack, &payout, adapter).await? {
+        Plan::Call(connection, call) => (connection, call),
+        Plan::Apply(input) => return apply_if_unchanged(stack, &payout, *input).await.map(drop),
     };
     let send = match (&call, payout.submission.as_ref().and_then(|sent| sent.call.clone())) {
         (NextCall::Send, Some(stored)) => Some(stored),
@@ -35,7 +63,7 @@ pub async fn run(stack: &Stack, key: &Key) -> Result<()> {
         _ => None,
     };
     let lease = Input::Lease { send: send.clone().map(|call| (call, connection.is_live())) };
-    let Some(leased) = once(stack, &payout, lease).await? else { return Ok(()) };
+    let Some(leased) = apply_if_unchanged(stack, &payout, lease).await? else { return Ok(()) };
 
     let inquiry = Inquiry { stack, adapter, connection, payout: &leased };
     let observations = match (call, send) {
@@ -57,7 +85,7 @@ pub async fn run(stack: &Stack, key: &Key) -> Result<()> {
 }
 
 /// Applies `input` unless someone else has changed the payout since it was read.
-async fn once(stack: &Stack, payout: &Payout, input: Input) -> Result<Option<Payout>> {
+async fn apply_if_unchanged(stack: &Stack, payout: &Payout, input: Input) -> Result<Option<Payout>> {
     let prepared = match commit::prepare(stack, payout, &input).await {
         // The time for resending ran out a moment ago. The payout is still due, and the next check searches.
         Err(error) if error.code() == Code::InvalidState => return Ok(None),
@@ -69,42 +97,81 @@ async fn once(stack: &Stack, payout: &Payout, input: Input) -> Result<Option<Pay
     Ok(Some(prepared.announce(stack).await))
 }
 
-/// The call that may be made now, or the input that puts the check off.
-async fn clear<'a>(
-    stack: &'a Stack,
+/// Nothing is sent from an account other than our own until the provider has just said that it may be.
+async fn plan<'a>(stack: &'a Stack, payout: &Payout, adapter: &'static dyn Adapter) -> Result<Plan<'a>> {
+    let first = next_permitted_call(stack, payout, adapter).await?;
+    let (Plan::Call(connection, NextCall::Send), Some(question)) = (&first, adapter.account_call(payout)) else {
+        return Ok(first);
+    };
+    let is_in_doubt = payout.submission.as_ref().is_some_and(|sent| sent.unanswered > 0);
+    match check_account(stack, payout, adapter, connection, &question).await? {
+        // The question used up that call's room, and a pause may have begun meanwhile.
+        AccountCheck::Payable => next_permitted_call(stack, payout, adapter).await,
+        // An earlier attempt may have paid, so the funds stay reserved and it is looked for.
+        AccountCheck::Barred(why) | AccountCheck::Unanswered(why) if is_in_doubt => {
+            stack.host.warn(&payout.id, &Code::ProviderError.because(format!("it is not sent again: {why}")));
+            Ok(next_permitted_call(stack, payout, adapter).await?.without_sending())
+        }
+        AccountCheck::Barred(detail) => {
+            let rejection = Observation::new(Channel::Submit, Finding::Rejected { detail }, Bytes::new());
+            Ok(Plan::Apply(Input::Observe(rejection).into()))
+        }
+        AccountCheck::Unanswered(why) => {
+            // Each try is a call, so they thin out as the wait goes on.
+            let waited = Duration::try_from(stack.host.now().duration_since(payout.excused_until)).unwrap_or_default();
+            let wait = (waited / 4).max(soon(stack, payout)).min(MAX_ACCOUNT_WAIT);
+            Ok(Plan::wait(stack.host.jitter(wait), format!("the provider to show the account's schedule: {why}")))
+        }
+    }
+}
+
+async fn check_account(
+    stack: &Stack,
     payout: &Payout,
-    adapter: &'static dyn Adapter,
-) -> Result<Result<(Connection<'a>, NextCall), Input>> {
+    adapter: &dyn Adapter,
+    connection: &Connection<'_>,
+    question: &Call,
+) -> Result<AccountCheck> {
+    let reply = match connection.send(question).await {
+        Ok(reply) => reply,
+        Err(error) => return Ok(AccountCheck::Unanswered(excerpt(&error.to_string()))),
+    };
+    if let Some(wait) = retry_after(&reply, stack.host.now()) {
+        limits::hold(stack, &payout.terms.source, stack.host.now() + wait).await?;
+    }
+    Ok(adapter.read_account(&reply))
+}
+
+fn soon(stack: &Stack, payout: &Payout) -> Duration {
+    commit::polling(stack, &payout.terms.source).wait(1).min(MAX_PAUSED_WAIT)
+}
+
+/// What pauses and limits allow now. For a call, it takes room under the rate limit.
+async fn next_permitted_call<'a>(stack: &'a Stack, payout: &Payout, adapter: &'static dyn Adapter) -> Result<Plan<'a>> {
     let name = &payout.terms.source;
-    let soon = commit::polling(stack, name).wait(1).min(MAX_PAUSED_WAIT);
-    let defer = |wait, why: String, paused| Ok(Err(Input::Defer { wait, waiting_for: why, paused }));
     let hold = limits::hold_key(name);
     let controls = stack.store.get_many(&[pause::keys(name).as_slice(), std::slice::from_ref(&hold)].concat()).await?;
     let (holds, pauses): (Vec<_>, Vec<_>) = controls.iter().partition(|item| item.key() == hold);
     let paused = !pauses.is_empty() || pause::is_set_outside(stack, name);
     if paused && payout.state == State::Created {
-        return defer(stack.host.jitter(soon), "payouts to be resumed".into(), true);
+        return Ok(Plan::excused_wait(stack.host.jitter(soon(stack, payout)), "payouts to be resumed"));
     }
     let held_until: Option<Timestamp> = holds.first().map(|item| item.doc()).transpose()?;
     if let Some(wait) = held_until.and_then(|until| Duration::try_from(until.duration_since(stack.host.now())).ok()) {
-        return defer(wait + stack.host.jitter(Duration::from_secs(1)), "the provider's Retry-After".into(), false);
+        return Ok(Plan::wait(wait + stack.host.jitter(Duration::from_secs(1)), "the provider's Retry-After".into()));
     }
     let connection = match Connection::for_payout(stack, payout, adapter).await {
         Ok(connection) => connection,
         Err(error) => {
             stack.host.warn(&payout.id, &error);
-            return defer(
-                stack.host.jitter(soon),
-                format!("its source to work: {}", excerpt(&error.to_string())),
-                false,
-            );
+            let waiting_for = format!("its source to work: {}", excerpt(&error.to_string()));
+            return Ok(Plan::wait(stack.host.jitter(soon(stack, payout)), waiting_for));
         }
     };
     if !limits::take_call(stack, name).await? {
-        return defer(stack.host.jitter(NO_ROOM_WAIT), "room under max_calls_per_s".into(), true);
+        return Ok(Plan::excused_wait(stack.host.jitter(NO_ROOM_WAIT), "room under max_calls_per_s"));
     }
-    Ok(Ok(match next_call(payout, stack.host.now(), adapter.timing()) {
-        NextCall::Send if paused || !connection.is_mode_of(payout) => (connection, NextCall::Search),
-        call => (connection, call),
-    }))
+    let may_send = !paused && connection.is_mode_of(payout);
+    let plan = Plan::Call(connection, next_call(payout, stack.host.now(), adapter.timing()));
+    Ok(if may_send { plan } else { plan.without_sending() })
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{HeaderValue, Method, header};
 
-use super::{Adapter, Call};
+use super::{Adapter, Call, redact};
 use crate::Stack;
 use crate::error::{Cause, Code, Error, OrTransient, Result};
 use crate::metrics::Metric;
@@ -84,7 +84,7 @@ impl<'a> Connection<'a> {
     }
 
     pub async fn send(&self, call: &Call) -> Result<Response> {
-        let reply = self.exchange(call).await;
+        let reply = self.exchange(call).await.map(|reply| redact::without_key(reply, self.api_key.expose_secret()));
         let class = match reply.as_ref().map(|reply| reply.status().as_u16()) {
             Ok(401 | 403) => Some("auth"),
             Ok(429) => Some("rate_limited"),
@@ -122,7 +122,7 @@ impl<'a> Connection<'a> {
     pub async fn observe(&self, channel: Channel, call: &Call, read: impl FnOnce(&Response) -> Finding) -> Observation {
         match self.send(call).await {
             Ok(reply) => {
-                let raw = if reply.status() == 401 { Bytes::new() } else { reply.body().clone() };
+                let raw = if redact::is_access_refusal(&reply) { Bytes::new() } else { reply.body().clone() };
                 Observation {
                     retry_after: retry_after(&reply, self.host.now()),
                     ..Observation::new(channel, read(&reply), raw)

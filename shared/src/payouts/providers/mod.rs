@@ -4,6 +4,7 @@
 
 mod connection;
 pub mod razorpay;
+mod redact;
 pub mod stripe;
 
 use std::time::Duration;
@@ -112,6 +113,16 @@ pub struct Notice<'a> {
     pub object: Option<&'a Value>,
 }
 
+/// Whether a payout may be made from a provider account other than our own.
+#[derive(Debug, Clone, PartialEq)]
+pub enum AccountCheck {
+    Payable,
+    /// It may not, and why.
+    Barred(String),
+    /// The provider did not say, and why.
+    Unanswered(String),
+}
+
 pub trait Adapter: Sync {
     fn api_base(&self) -> &'static str;
     fn timing(&self) -> Timing;
@@ -130,6 +141,15 @@ pub trait Adapter: Sync {
     /// What a failed reply to the create call means. When in doubt, it is `Unknown`.
     fn read_create_failure(&self, reply: &Response) -> Finding;
 
+    /// Asks about the account that `payout` would be made from, where sending depends on it.
+    fn account_call(&self, _payout: &Payout) -> Option<Call> {
+        None
+    }
+
+    fn read_account(&self, _reply: &Response) -> AccountCheck {
+        AccountCheck::Payable
+    }
+
     fn fetch_call(&self, payout: &Payout, provider_payout_id: &str) -> Call;
     fn list_call(&self, settings: Option<&PayoutSettings>, search: &Search, cursor: Option<&str>) -> Call;
     /// `cursor` is what the page was asked for with.
@@ -139,6 +159,26 @@ pub trait Adapter: Sync {
     fn statement_call(&self, settings: Option<&PayoutSettings>, day: &Search, cursor: Option<&str>) -> Call;
     /// A day's objects as a report file.
     fn statement(&self, objects: Vec<Value>) -> Result<Vec<u8>>;
+    /// Whether the provider will not show what was asked for, however often it is asked with a working key.
+    fn is_lasting_refusal(&self, reply: &Response) -> bool;
+
+    /// Whose payout an object of a statement is about.
+    fn statement_tags(&self, object: &Value) -> Tags {
+        self.tags(object)
+    }
+
+    /// Whether an object of a statement is a payout that the provider made on its own schedule.
+    fn is_automatic(&self, _object: &Value) -> bool {
+        false
+    }
+
+    /// Asks for the payout that an object of a statement only points at.
+    fn payout_call(&self, _object: &Value) -> Option<Call> {
+        None
+    }
+
+    /// Adds the answer to [`Self::payout_call`] to its object.
+    fn attach_payout(&self, _object: &mut Value, _payout: Value) {}
 
     fn read_seen(&self, object: &Value) -> Option<Seen>;
     fn tags(&self, object: &Value) -> Tags;
@@ -191,9 +231,15 @@ impl dyn Adapter {
     }
 
     pub fn describe(&self, reply: &Response) -> String {
-        // An answer about a bad key can quote part of the key.
-        let words =
-            if reply.status() == 401 { "the API key was refused".into() } else { self.error_text(&error_of(reply)) };
+        let error = error_of(reply);
+        let words = match reply.status().as_u16() {
+            401 => "the API key was refused".into(),
+            403 if error["code"] == stripe::ACCOUNT_INVALID => {
+                "account_invalid: the account does not exist, or is not connected to this platform".into()
+            }
+            403 => "the API key lacks a permission, or this IP address is not allowed".into(),
+            _ => self.error_text(&error),
+        };
         excerpt(format!("HTTP {} {words}", reply.status().as_u16()).trim())
     }
 }

@@ -11,10 +11,12 @@ use super::input::Meter;
 use super::when::When;
 use super::{Line, Meaning, Options, Sink, unreadable};
 use crate::error::{Error, Result};
-use crate::money::{Money, parse_currency};
+use crate::money::{Decimal, Money, parse_currency};
 use crate::payouts::observation::Tags;
 
 const PAISE_DECIMALS: u32 = 2;
+/// The longest note that RazorpayX takes, if it is all ASCII.
+const MAX_REFERENCE_BYTES: usize = 256;
 
 #[derive(Deserialize)]
 struct Transaction {
@@ -34,10 +36,37 @@ struct Origin {
     amount: Option<i64>,
     /// Includes the tax.
     fees: Option<i64>,
+    /// A reversal's name for `fees`.
+    fee: Option<i64>,
     status: Option<String>,
     reference_id: Option<String>,
     #[serde(default)]
     notes: serde_json::Value,
+    /// The payout that a reversal returns. A statement that we fetched has it, and RazorpayX's own answer does not.
+    payout: Option<Box<Origin>>,
+}
+
+impl Origin {
+    /// On our own payouts the client's reference is in the notes. One that might not be taken as it stands gives way to
+    /// our id, so that no reference can fail the file or be mistaken for another.
+    fn reference(&self) -> Option<String> {
+        let tags = Tags::read(&self.notes);
+        let is_plain = |text: &String| {
+            text.len() <= MAX_REFERENCE_BYTES && text.trim() == text && !text.contains(char::REPLACEMENT_CHARACTER)
+        };
+        [tags.reference, tags.payout_id, self.reference_id.clone()].into_iter().flatten().find(is_plain)
+    }
+
+    /// The part of a reversal's `amount` that gives back the payout's fee, where the file tells.
+    fn refunded_fee(&self, credit: i64) -> Option<i64> {
+        let fee = match &self.payout {
+            // The fee was billed apart from the payout.
+            Some(payout) if payout.amount == self.amount => None,
+            Some(payout) => payout.fees,
+            None => self.fees.or(self.fee).filter(|_| self.amount == Some(credit)),
+        };
+        fee.map(i64::saturating_abs).filter(|fee| (1..credit).contains(fee))
+    }
 }
 
 impl Transaction {
@@ -47,7 +76,9 @@ impl Transaction {
         let major = |paise| Money::from_units(paise, PAISE_DECIMALS, currency).amount;
         let at = self.created_at.map(Timestamp::from_second).transpose().map_err(|error| fault(&error))?;
         let origin = self.source.unwrap_or_default();
-        let status = origin.status.unwrap_or_else(|| origin.entity.clone()).to_lowercase();
+        let status = origin.status.as_ref().unwrap_or(&origin.entity).to_lowercase();
+        let reference = origin.payout.as_deref().unwrap_or(&origin).reference();
+        let fee = if origin.entity == "reversal" { origin.refunded_fee(self.credit) } else { origin.fees }.map(major);
         let own_amount = || origin.amount.map(major).ok_or_else(|| fault(&"source.amount is missing"));
         let (provider_payout_id, amount, meaning) = match origin.entity.as_str() {
             "payout" => match options.statuses.meaning(&status) {
@@ -55,7 +86,7 @@ impl Transaction {
                 meaning => (origin.id, own_amount()?, meaning),
             },
             "reversal" if self.credit > 0 && origin.payout_id.is_some() => {
-                (origin.payout_id, own_amount()?, Meaning::Returned)
+                (origin.payout_id, own_amount()? - fee.unwrap_or(Decimal::ZERO), Meaning::Returned)
             }
             "reversal" => (origin.payout_id, major(self.debit) - major(self.credit), Meaning::Unclear),
             _ => (None, major(self.debit) - major(self.credit), Meaning::NotAPayout),
@@ -63,11 +94,10 @@ impl Transaction {
         Ok(Line {
             line: number,
             provider_payout_id,
-            // On our own payouts `reference_id` is our id, and the client's reference is in the notes.
-            reference: Tags::read(&origin.notes).reference.or(origin.reference_id),
+            reference,
             amount,
             currency,
-            fee: origin.fees.map(major),
+            fee,
             status,
             meaning,
             date: at.map(|at| When::from(at).date),

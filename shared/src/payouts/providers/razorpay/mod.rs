@@ -1,5 +1,7 @@
 //! RazorpayX payouts. The API key is `<key id>:<key secret>`.
 
+mod errors;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
@@ -11,9 +13,11 @@ use crate::payouts::{Payout, Terms};
 use crate::platform::blobs::DAY;
 use crate::platform::http::{Response, form};
 use crate::settings::PayoutSettings;
+use crate::text::check_name;
 
 const PAISE_DECIMALS: u32 = 2;
 const MIN_PAISE: i64 = 100;
+const LAKH_IN_PAISE: i64 = 10_000_000;
 const PAGE: usize = 100;
 const DEFAULT_MODE: &str = "IMPS";
 
@@ -25,6 +29,22 @@ fn paise(money: Money) -> Result<i64> {
     }
     let paise = money.to_units(PAISE_DECIMALS).filter(|paise| *paise >= MIN_PAISE);
     paise.ok_or_else(|| Code::InvalidAmount.because("RazorpayX pays no less than 1.00 INR"))
+}
+
+/// NEFT has no limit of its own, and RazorpayX documents none for cards.
+fn check_rail_limit(money: Money, rail: &str) -> Result<()> {
+    let paise = paise(money)?;
+    let limit = match rail {
+        "IMPS" if paise > 5 * LAKH_IN_PAISE => "at most 500000.00",
+        "UPI" if paise > LAKH_IN_PAISE => "at most 100000.00",
+        "RTGS" if paise < 2 * LAKH_IN_PAISE => "at least 200000.00",
+        _ => return Ok(()),
+    };
+    Err(Code::InvalidAmount.because(format!("the rail {rail} carries {limit} INR, not {money}; name another rail")))
+}
+
+fn mode(terms: &Terms) -> &str {
+    terms.rail.as_deref().unwrap_or(DEFAULT_MODE)
 }
 
 fn skipped(cursor: Option<&str>) -> usize {
@@ -50,7 +70,7 @@ impl Adapter for Razorpay {
     }
 
     fn check_terms(&self, terms: &Terms) -> Result<()> {
-        paise(terms.money)?;
+        check_rail_limit(terms.money, mode(terms))?;
         check_rail(terms, &["IMPS", "NEFT", "RTGS", "UPI", "card"])?;
         check_beneficiary(&terms.beneficiary, &[("fund_account_id", &["fa_"])], r#"{"fund_account_id": "fa_…"}"#)
     }
@@ -65,7 +85,7 @@ impl Adapter for Razorpay {
             "fund_account_id": payout.terms.beneficiary.get("fund_account_id"),
             "amount": paise(payout.terms.money)?,
             "currency": "INR",
-            "mode": payout.terms.rail.as_deref().unwrap_or(DEFAULT_MODE),
+            "mode": mode(&payout.terms),
             "purpose": "payout",
             // Queued for want of funds, it could still pay months later.
             "queue_if_low_balance": false,
@@ -77,18 +97,11 @@ impl Adapter for Razorpay {
     }
 
     fn read_create_failure(&self, reply: &Response) -> Finding {
-        let (error, detail) = (error_of(reply), (self as &dyn Adapter).describe(reply));
-        let description = error["description"].as_str().unwrap_or_default().to_ascii_lowercase();
-        let is_final =
-            ["input_validation_failed", "insufficient_funds"].contains(&error["reason"].as_str().unwrap_or_default());
-        match reply.status().as_u16() {
-            // An earlier request ran under this key. Only the description tells.
-            _ if description.contains("different request body") || description.contains("idempoten") => {
-                Finding::Unknown { detail }
-            }
-            401 | 403 | 429 => Finding::Refused { detail },
-            400 if is_final => Finding::Rejected { detail },
-            _ => Finding::Unknown { detail },
+        let adapter = self as &dyn Adapter;
+        match adapter.read_object(reply.body()) {
+            // A payout that was made has an `error` member too, if it failed at once.
+            made @ Finding::Payout(_) => made,
+            _ => errors::read_create_failure(reply.status().as_u16(), &error_of(reply), adapter.describe(reply)),
         }
     }
 
@@ -126,6 +139,27 @@ impl Adapter for Razorpay {
 
     fn statement(&self, objects: Vec<Value>) -> Result<Vec<u8>> {
         Ok(json!({"entity": "collection", "items": objects}).to_string().into())
+    }
+
+    fn is_lasting_refusal(&self, reply: &Response) -> bool {
+        reply.status() == 404 || matches!(self.read_create_failure(reply), Finding::Rejected { .. })
+    }
+
+    fn statement_tags(&self, transaction: &Value) -> Tags {
+        let source = &transaction["source"];
+        self.tags(source.get("payout").unwrap_or(source))
+    }
+
+    /// A reversal says neither whose payout it returns, nor how much of its credit is the fee.
+    fn payout_call(&self, transaction: &Value) -> Option<Call> {
+        let id = text_at(transaction, "/source/payout_id").filter(|id| check_name("id", id).is_ok())?;
+        (transaction["source"]["entity"] == "reversal").then(|| Call::get(format!("/v1/payouts/{id}")))
+    }
+
+    fn attach_payout(&self, transaction: &mut Value, payout: Value) {
+        if let Some(reversal) = transaction.get_mut("source").and_then(Value::as_object_mut) {
+            reversal.insert("payout".into(), payout);
+        }
     }
 
     fn read_seen(&self, object: &Value) -> Option<Seen> {

@@ -1,11 +1,14 @@
 //! Stripe's `/v1/payouts`, on the platform's own account or a connected one.
 
+mod statement;
 mod units;
 
 use serde_json::Value;
 
-use super::{Adapter, Call, Listed, Notice, Search, Timing, check_beneficiary, check_rail, error_of, text_at};
-use crate::error::{Code, OrTransient, Result};
+use super::{
+    AccountCheck, Adapter, Call, Listed, Notice, Search, Timing, check_beneficiary, check_rail, error_of, text_at,
+};
+use crate::error::Result;
 use crate::money::parse_currency;
 use crate::payouts::observation::{Finding, Seen, Status, Tags};
 use crate::payouts::{Beneficiary, Payout, Terms};
@@ -15,6 +18,8 @@ use crate::settings::PayoutSettings;
 
 /// Pinned, so that a change of the account's default cannot change our replies.
 const API_VERSION: &str = "2025-09-30.clover";
+/// The code of the 403 for an account that is unknown, or has been disconnected.
+pub(super) const ACCOUNT_INVALID: &str = "account_invalid";
 
 pub struct Stripe;
 
@@ -25,6 +30,13 @@ pub fn post(path: &str, body: String) -> Call {
 pub fn on_account(call: Call, account: Option<&str>) -> Call {
     let call = call.with_header("stripe-version", API_VERSION);
     account.into_iter().fold(call, |call, account| call.with_header("stripe-account", account))
+}
+
+fn may_pass(reply: &Response) -> bool {
+    let error = error_of(reply);
+    header(reply.headers(), "stripe-should-retry") == Some("true")
+        || error["code"] == "rate_limit"
+        || error["code"] == "lock_timeout"
 }
 
 impl Adapter for Stripe {
@@ -72,17 +84,39 @@ impl Adapter for Stripe {
     fn read_create_failure(&self, reply: &Response) -> Finding {
         let (error, detail) = (error_of(reply), (self as &dyn Adapter).describe(reply));
         let (kind, code) = (error["type"].as_str().unwrap_or_default(), error["code"].as_str().unwrap_or_default());
-        let may_pass = header(reply.headers(), "stripe-should-retry") == Some("true")
-            || ["rate_limit", "lock_timeout"].contains(&code);
         match reply.status().as_u16() {
             // An earlier request ran, or is running, under this key.
             _ if kind == "idempotency_error" || code == "idempotency_key_in_use" => Finding::Unknown { detail },
+            403 if code == ACCOUNT_INVALID => Finding::Rejected { detail },
             401 | 403 | 429 => Finding::Refused { detail },
-            400 | 402 if ["invalid_request_error", "card_error"].contains(&kind) && !may_pass => {
+            400 | 402 if ["invalid_request_error", "card_error"].contains(&kind) && !may_pass(reply) => {
                 Finding::Rejected { detail }
             }
             404 if code == "resource_missing" => Finding::Rejected { detail },
             _ => Finding::Unknown { detail },
+        }
+    }
+
+    fn account_call(&self, payout: &Payout) -> Option<Call> {
+        Some(on_account(Call::get(format!("/v1/accounts/{}", self.account_of(payout)?)), None))
+    }
+
+    /// On any schedule but `manual`, Stripe pays the balance out by itself, whatever becomes of our payout.
+    fn read_account(&self, reply: &Response) -> AccountCheck {
+        if !reply.status().is_success() {
+            return match self.read_create_failure(reply) {
+                Finding::Rejected { detail } => AccountCheck::Barred(detail),
+                _ => AccountCheck::Unanswered((self as &dyn Adapter).describe(reply)),
+            };
+        }
+        let account = serde_json::from_slice(reply.body()).unwrap_or_default();
+        match text_at(&account, "/settings/payouts/schedule/interval") {
+            Some(interval) if interval == "manual" => AccountCheck::Payable,
+            Some(interval) => AccountCheck::Barred(format!(
+                "the connected account's payout schedule is {interval}, so Stripe pays out its balance by itself; \
+                 nothing is sent unless the schedule is manual"
+            )),
+            None => AccountCheck::Unanswered("Stripe's answer shows no payout schedule".into()),
         }
     }
 
@@ -112,32 +146,16 @@ impl Adapter for Stripe {
         self.list_call(settings, day, cursor)
     }
 
-    /// The plain CSV form. Payouts that Stripe makes on its own schedule are nobody's instruction, and are left out.
     fn statement(&self, objects: Vec<Value>) -> Result<Vec<u8>> {
-        let mut writer = csv::Writer::from_writer(Vec::new());
-        writer
-            .write_record(["provider_payout_id", "reference", "amount", "currency", "status", "date"])
-            .or_transient("writing a statement")?;
-        for object in objects.iter().filter(|object| object["automatic"] != true) {
-            let read = self
-                .read_seen(object)
-                .zip(object["created"].as_i64().and_then(|at| jiff::Timestamp::from_second(at).ok()));
-            let (seen, created) = read.ok_or_else(|| {
-                Code::ProviderError.because(format!("Stripe's payout {} cannot be read", object["id"]))
-            })?;
-            let (id, reference) =
-                (seen.provider_payout_id.unwrap_or_default(), seen.tags.reference.unwrap_or_default());
-            let row = [
-                id,
-                reference,
-                seen.money.amount.to_string(),
-                seen.money.currency.code().into(),
-                seen.provider_status,
-                created.to_string(),
-            ];
-            writer.write_record(row).or_transient("writing a statement")?;
-        }
-        writer.into_inner().map_err(|error| error.into_error()).or_transient("writing a statement")
+        statement::write(&objects)
+    }
+
+    fn is_lasting_refusal(&self, reply: &Response) -> bool {
+        matches!(reply.status().as_u16(), 400 | 403 | 404) && !may_pass(reply)
+    }
+
+    fn is_automatic(&self, object: &Value) -> bool {
+        object["automatic"] == true
     }
 
     fn read_seen(&self, object: &Value) -> Option<Seen> {

@@ -45,6 +45,38 @@ fn razorpay_payouts_are_read_without_their_fees() {
     assert_eq!(shown(RAZORPAY, ""), expected);
 }
 
+/// One transaction of RazorpayX's, as `shown` gives it.
+fn razorpay_line(credit: i64, source: serde_json::Value) -> String {
+    let item = serde_json::json!({"currency": "INR", "credit": credit, "debit": 0, "source": source});
+    shown(serde_json::json!({"items": [item]}).to_string(), "").remove(0)
+}
+
+#[test]
+fn a_reversal_returns_its_payouts_amount_although_it_credits_the_fee_too() {
+    use serde_json::json;
+    let payout = json!({"entity": "payout", "amount": 10000, "fees": 118, "reference_id": "R-1"});
+    for (credit, field, value, expected) in [
+        (10118, "payout", payout.clone(), "pout_1 R-1 100.00 INR returned - fee 1.18"),
+        (10000, "payout", payout.clone(), "pout_1 R-1 100.00 INR returned -"),
+        (9118, "payout", payout, "pout_1 R-1 90.00 INR returned - fee 1.18"),
+        (10118, "fee", json!(118), "pout_1 - 100.00 INR returned - fee 1.18"),
+        (10118, "fees", json!(-118), "pout_1 - 100.00 INR returned - fee 1.18"),
+        (10118, "fee", json!(i64::MIN), "pout_1 - 101.18 INR returned -"),
+    ] {
+        let reversal = json!({"entity": "reversal", "payout_id": "pout_1", "amount": credit, field: value});
+        assert_eq!(razorpay_line(credit, reversal), expected);
+    }
+}
+
+#[test]
+fn an_awkward_reference_in_razorpays_notes_gives_way_to_our_id() {
+    for reference in ["𠀀".repeat(200), "inv-1 ".into(), "caf\u{fffd}".into()] {
+        let notes = serde_json::json!({"settlehook_reference": reference, "settlehook_payout_id": "pyt_1"});
+        let payout = serde_json::json!({"entity": "payout", "id": "pout_1", "amount": 500, "status": "processed", "notes": notes});
+        assert_eq!(razorpay_line(0, payout), "pout_1 pyt_1 5.00 INR paid -");
+    }
+}
+
 #[test]
 fn json_that_is_no_whole_collection_is_refused() {
     assert_unreadable(r#"{"error": {"code": "BAD_REQUEST_ERROR"}}"#, "", "missing field `items`");

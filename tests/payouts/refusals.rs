@@ -1,1 +1,0 @@
-//! What providers really refuse, and how.
