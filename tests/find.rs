@@ -130,3 +130,19 @@ fn the_command_prints_the_timeline_and_exits_1_for_nothing() {
     assert!(shown.contains("evt_1: entry.posted from feed") && shown.contains("NEW"), "{shown}");
     assert_eq!(project.run("find evt_2").0, 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_delivery_is_dated_by_the_attempt_whose_outcome_its_line_gives() {
+    let world = World::new().await;
+    let receiver = Receiver::new(&world, "shop");
+    let endpoint = world.register(&receiver.url, &["*"]).await;
+    receiver.answer_status(500);
+    world.deliver("feed", &entry("evt_1", "10")).await;
+    receiver.answer_status(200);
+    world.after(MINUTE * 10).await;
+    for query in ["evt_1", endpoint["id"].as_str().unwrap()] {
+        let found = find(&world, ADMIN, query).await;
+        let line = found[0]["timeline"].as_array().unwrap().last().unwrap();
+        assert_eq!(json!([line["state"], line["at"]]), json!(["delivered", world.now()]));
+    }
+}

@@ -161,16 +161,17 @@ impl<'a> Timeline<'a> {
         self.add_deliveries(&delivery::about(&job.id)).await
     }
 
-    /// One line for each delivery, as it now stands.
+    /// One line for each delivery, as it now stands, at the time of the attempt that left it so.
     pub async fn add_deliveries(&mut self, listing: &Listing) -> Result<()> {
         let listing = Listing { oldest_first: false, ..listing.clone() };
         let page = self.stack.store.list_docs::<Delivery>(&listing, &PageRequest::full(None)).await?;
         self.is_capped |= page.next_cursor.is_some();
         let own = page.data.iter().rev().filter(|it| self.client.is_none_or(|client| client == it.client));
         self.lines.extend(own.map(|delivery| {
-            let last = delivery.attempts.last().map_or("no attempt yet".into(), outcome);
-            let what = format!("{}: {last}", delivery.r#type);
-            Line::new(delivery.created_at, "delivery", &delivery.state, what, (Kind::Delivery, &delivery.id))
+            let last = delivery.attempts.last();
+            let what = format!("{}: {}", delivery.r#type, last.map_or("no attempt yet".into(), outcome));
+            let at = last.map_or(delivery.created_at, |attempt| attempt.at);
+            Line::new(at, "delivery", &delivery.state, what, (Kind::Delivery, &delivery.id))
         }));
         Ok(())
     }
