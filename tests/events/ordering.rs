@@ -90,6 +90,76 @@ async fn a_long_run_of_held_events_is_released_in_order() {
     assert_eq!(world.items("order#").len(), 1, "only the cursor is left");
 }
 
+/// Delivers a distinct event for each number in `script`, and lets the window run out at each `.`. Returns the numbers
+/// as they were handed on, with a `!` after each that was late.
+async fn play(world: &World, script: &str) -> String {
+    let before = world.messages(Queue::Ordered).await.len();
+    for step in script.split_whitespace() {
+        let Ok(number) = step.parse() else {
+            world.after(MINUTE).await;
+            continue;
+        };
+        let mut event = numbered("A", number);
+        event["event_id"] = world.stack().host.random_id().into();
+        world.deliver("ordered", &event).await;
+    }
+    let show = |message: &Value| {
+        let mark = if message["data"]["match_decision"] == "LATE" { "!" } else { "" };
+        format!("{}{mark}", message["data"]["sequence"]["number"])
+    };
+    world.messages(Queue::Ordered).await[before..].iter().map(show).collect::<Vec<_>>().join(" ")
+}
+
+#[tokio::test(start_paused = true)]
+async fn order_comes_back_after_an_outlier_or_a_restart() {
+    for (script, expected) in [
+        ("1 2 999999 . 3 5 4", "1 2 999999 3 4 5"),
+        ("1 2 999999 . 5 4 3", "1 2 999999 3 4 5"),
+        ("1 2 999999 888888 . 777777 4 3", "1 2 888888 999999 777777! 3 4"),
+        ("1 999999 . 2 9223372036854775807 . 4 3", "1 999999 2 9223372036854775807 3 4"),
+        ("999999 . 2 1", "999999 1 2"),
+        // Two in a row look like a real jump.
+        ("1 2 999999 1000000 . 3 4 5 7 6", "1 2 999999 1000000 3! 4! 5! 6 7"),
+        ("1 2 3 4 5 6 1 2 3 5 4 7 6", "1 2 3 4 5 6 1! 2! 3! 4 5 6 7"),
+        ("5000 5001 . 2 1 3 5 4", "5000 5001 2! 1! 3! 4 5"),
+    ] {
+        assert_eq!(play(&World::new().await, script).await, expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn late_events_are_late_and_leave_the_order_as_it_was() {
+    for (script, expected) in [
+        ("1 9 . 2 3 4 5 6 7 8 11 10", "1 9 2! 3! 4! 5! 6! 7! 8! 10 11"),
+        ("1 2 5000 . 5002 5001 3 5004 5003", "1 2 5000 5001 5002 3! 5003 5004"),
+        ("1 2 5000 . 4996 4997 4998 4999 5002 5001", "1 2 5000 4996! 4997! 4998! 4999! 5001 5002"),
+        ("1 5 999999 . 2 3 4 7 6", "1 5 999999 2! 3! 4! 6 7"),
+        ("1 5000 5001 . 2 3 5002 4 5 5003", "1 5000 5001 2! 3! 5002 4! 5! 5003"),
+        // These go back by mistake, and forward again with no wait.
+        ("1 5000 5001 . 2 3 4 5003 5002 5", "1 5000 5001 2! 3! 4! 5002 5003 5!"),
+        ("1 2 5000 . 3 5001 4 5002", "1 2 5000 3 5001 4! 5002"),
+        // Numbering in wide steps.
+        ("1000 . 2000 . 4000 . 3000 6000 5000 .", "1000 2000 4000 3000! 5000 6000"),
+    ] {
+        assert_eq!(play(&World::new().await, script).await, expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cursor_that_format_1_left_stuck_behind_an_outlier_finds_its_way_back() {
+    let world = World::new().await;
+    play(&world, "1 2").await;
+    let mut cursor = world.items("order#").remove(0);
+    let doc = serde_json::json!({
+        "source": "ordered", "account": "A", "version": world.docs("order#")[0]["version"],
+        "next": 1_000_000, "ready": [], "lowest_held": null, "deadlines": [],
+    });
+    cursor["v"]["N"] = "1".into();
+    cursor["doc"]["S"] = doc.to_string().into();
+    world.put_item(&cursor);
+    assert_eq!(play(&world, "4000 4002 4001 4004 4003").await, "4000! 4002! 4001! 4003 4004");
+}
+
 /// Shuffles, duplicates, crashes, lost timers and racing consumers. One number never comes.
 #[tokio::test(start_paused = true)]
 async fn order_holds_whatever_goes_wrong() {

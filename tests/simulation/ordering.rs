@@ -1,4 +1,4 @@
-//! One account's numbered events, shuffled and repeated, with a gap that may never fill.
+//! One account's numbered events, shuffled and repeated, with a gap that may never fill and an outlier that may come.
 
 use std::time::Duration;
 
@@ -13,6 +13,9 @@ use super::{MAX_SKEW_S, Sim, Workload};
 use crate::world::entry;
 
 pub const WINDOW: Duration = Duration::from_secs(120);
+const OUTLIER: u64 = 999_999;
+/// Sent once the outlier has been handed on, the second first.
+const AFTER_OUTLIER: [u64; 2] = [7, 6];
 
 pub struct Ordering {
     sender: Sender,
@@ -22,8 +25,23 @@ pub struct Ordering {
 impl Ordering {
     pub fn new(sim: &Sim) -> Self {
         let mut unsent: Vec<_> = (1..=5).filter(|_| !sim.chaos.one_in(8)).collect();
+        unsent.extend(sim.chaos.one_in(3).then_some(OUTLIER));
         sim.chaos.draw(|rng| rng.shuffle(&mut unsent));
         Self { sender: Sender::default(), unsent }
+    }
+
+    fn has_sent(&self, number: u64) -> bool {
+        self.sender.acknowledged.iter().chain(&self.sender.unacknowledged).any(|event| event["sequence_no"] == number)
+    }
+
+    fn send(&mut self, number: u64) {
+        let mut event = entry(&format!("n{number}"), "1");
+        event["sequence_no"] = number.into();
+        self.sender.unacknowledged.push(event);
+    }
+
+    fn awaits_last_events(&self) -> bool {
+        self.has_sent(OUTLIER) && !self.has_sent(AFTER_OUTLIER[0])
     }
 }
 
@@ -33,9 +51,14 @@ impl Workload for Ordering {
         let count = if is_calm { 0 } else { sim.chaos.draw(|rng| rng.usize(..4)) };
         for number in self.unsent.split_off(self.unsent.len().saturating_sub(count)) {
             sim.chaos.count("numbered event sent in shuffled order");
-            let mut event = entry(&format!("n{number}"), "1");
-            event["sequence_no"] = number.into();
-            self.sender.unacknowledged.push(event);
+            self.send(number);
+        }
+        if is_calm && self.awaits_last_events() {
+            let handed_on = sim.world.messages(Queue::Ordered).await;
+            if handed_on.iter().any(|message| message["data"]["sequence"]["number"] == OUTLIER) {
+                sim.chaos.count("outlying sequence number");
+                AFTER_OUTLIER.into_iter().for_each(|number| self.send(number));
+            }
         }
         if !is_calm && sim.chaos.one_in(5) {
             self.sender.repeat_one(sim);
@@ -45,12 +68,15 @@ impl Workload for Ordering {
 
     async fn check_at_rest(&self, sim: &Sim) -> Result<()> {
         let world = &sim.world;
+        ensure!(!self.awaits_last_events(), "promise 1: the outlier is never handed on");
         let (mut seen, mut in_turn) = (Vec::new(), Vec::new());
         for message in world.messages(Queue::Ordered).await {
             let number = message["data"]["sequence"]["number"].as_u64().unwrap();
             if !seen.contains(&number) {
                 let is_late = message["data"]["match_decision"] == "LATE";
-                ensure!(is_late == seen.iter().any(|earlier| *earlier > number), "order: {number} follows {seen:?}");
+                let is_overtaken = seen.iter().any(|earlier| *earlier > number && *earlier != OUTLIER);
+                ensure!(is_late == is_overtaken, "order: {number} follows {seen:?}");
+                ensure!(!is_late || !AFTER_OUTLIER.contains(&number), "order: it has not come back after {seen:?}");
                 in_turn.extend((!is_late).then_some((number, message["id"].as_str().unwrap().to_owned())));
                 seen.push(number);
             }
@@ -83,7 +109,9 @@ impl Workload for Ordering {
                     "order: {number} passed a gap that had not run out"
                 );
             }
-            expected = number + 1;
+            if number != OUTLIER {
+                expected = number + 1;
+            }
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::numbering::Numbering;
 use crate::events::decision::Decision;
 
 /// An event that has not been published yet. Places sort by sequence number.
@@ -17,8 +18,8 @@ pub struct Cursor {
     pub source: String,
     pub account: String,
     pub version: u64,
-    /// The number that follows the last one passed. `None` until an event has passed.
-    pub next: Option<u64>,
+    #[serde(flatten)]
+    numbering: Numbering,
     /// Events whose turn is fixed, in the order in which they must be published.
     pub ready: Vec<Place>,
     pub lowest_held: Option<Place>,
@@ -28,20 +29,32 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn new(source: &str, account: &str) -> Self {
-        let (source, account) = (source.into(), account.into());
-        Self { source, account, version: 0, next: None, ready: Vec::new(), lowest_held: None, deadlines: Vec::new() }
+        Self {
+            source: source.into(),
+            account: account.into(),
+            version: 0,
+            numbering: Numbering::new(),
+            ready: Vec::new(),
+            lowest_held: None,
+            deadlines: Vec::new(),
+        }
     }
 
     /// An account's first event passes only if nothing can come before it; otherwise it waits out one window.
     pub fn admit(&mut self, place: Place, first_number: u64, deadline: Timestamp) -> Decision {
-        let decision = match self.next {
+        let is_lowest = self.lowest_held.as_ref().is_none_or(|held| place < *held);
+        self.numbering.reconsider(place.number, first_number, is_lowest);
+        let decision = match self.numbering.next() {
             Some(next) if place.number < next => Decision::Late,
             Some(next) if place.number == next => Decision::New,
-            None if place.number <= first_number && self.lowest_held.as_ref().is_none_or(|held| place < *held) => {
-                Decision::New
-            }
+            None if place.number <= first_number && is_lowest => Decision::New,
             _ => Decision::Held,
         };
+        if decision == Decision::Late {
+            self.numbering.note_late(place.number);
+        } else {
+            self.numbering.note_in_time();
+        }
         if decision == Decision::Held {
             self.hold(place, deadline);
         } else {
@@ -62,14 +75,14 @@ impl Cursor {
     }
 
     fn pass(&mut self, place: Place) {
-        self.next = self.next.max(Some(place.number + 1));
+        self.numbering.pass(place.number);
         self.ready.push(place);
     }
 
     /// Why the lowest held event may pass now, if it may.
     pub fn release_reason(&self, now: Timestamp) -> Option<Decision> {
         let number = self.lowest_held.as_ref()?.number;
-        if self.next.is_some_and(|next| number <= next) {
+        if self.numbering.next().is_some_and(|next| number <= next) {
             return Some(Decision::Released);
         }
         self.deadline().filter(|deadline| *deadline <= now).map(|_| Decision::OutOfOrderFlushed)

@@ -5,6 +5,7 @@
 //! publish, one event at a time from the front: racing publishers can repeat an event, but none can overtake.
 
 mod cursor;
+mod numbering;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
