@@ -1,7 +1,9 @@
 //! The *hand-off*: events leave for the output queue and the client's endpoints at least once, under a stable id.
 //!
 //! A received webhook's own queue message is its outbox: it is acknowledged only after the hand-off. Any other event
-//! is *staged* in the transaction that causes it, and stays due until it has been published.
+//! is *staged* in the transaction that causes it, and stays due until it has been published. Then it is [`kept`].
+
+pub mod kept;
 
 use std::time::Duration;
 
@@ -140,10 +142,10 @@ impl Outbound {
     }
 }
 
-/// The events of one transaction.
+/// The events of one transaction, all about one subject.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Staged {
-    /// What the sweep shares its effort by.
+    /// What the sweep shares its effort by. For a payout's events, its source.
     pub lane: String,
     pub events: Vec<Outbound>,
 }
@@ -168,7 +170,8 @@ impl Staged {
         for event in &self.events {
             event.publish(stack, None).await?;
         }
-        stack.store.delete(key).await
+        let moving = [Write::Delete(key, Condition::Always), kept::write(self, stack.host.now())?];
+        stack.store.write(&moving).await.map(drop)
     }
 
     /// The fast path, once they are written. If it fails they are still due.

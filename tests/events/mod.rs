@@ -1,4 +1,5 @@
 mod consumer;
 mod ordering;
+mod replay;
 mod shadow;
 mod tools;

@@ -52,10 +52,11 @@ pub enum Action {
         #[arg(value_parser = id)]
         source_hash: String,
     },
-    /// Send stored events to the output again, under the same ids
+    /// Send stored events of any type to the output again, under the same ids
     Replay {
+        /// Only this source's webhooks, by the provider's --type, and with --type 'payout.*' its payouts' events too
         #[arg(long)]
-        source: String,
+        source: Option<String>,
         #[command(flatten)]
         filter: Filter,
         /// Only count them
@@ -98,11 +99,14 @@ impl Action {
                 Ok(ExitCode::SUCCESS)
             }
             Self::Replay { source, filter, dry_run } => {
-                let mut params = of(source.into(), &filter);
+                let mut params = of(json!(source), &filter);
                 params["dry_run"] = dry_run.into();
                 let verb = if dry_run { "would be replayed" } else { "replayed" };
                 remote.show(&remote.gather(Method::POST, "/v1/events/replay", params).await?, |done| {
-                    say(format!("{} events {verb}.", done["events"]))
+                    say(format!("{} events {verb}.", done["events"]));
+                    if let Some(warning) = done["warning"].as_str() {
+                        say(format!("Warning: {warning}."));
+                    }
                 })
             }
             Self::Compare(compare) => compare.run(&remote).await,
