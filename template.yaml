@@ -707,6 +707,11 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
                 Resource: !GetAtt DeliveriesQueue.Arn
+              - Effect: Allow
+                Action: s3:DeleteObject # deliveries' own bodies
+                Resource:
+                  - !Sub ${Bucket.Arn}/kept/dlv*
+                  - !Sub ${Bucket.Arn}/35d/dlv*
 
   # ---- api ----
 

@@ -1,3 +1,6 @@
+mod bodies;
+mod crowding;
+
 use std::time::Duration;
 
 use serde_json::{Value, json};

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use axum::routing::post;
+use axum::serve::ListenerExt;
 use serde_json::json;
 use settlehook::local::server::{bind, serve};
 use shared::deliveries::egress::{Egress, Guarded, Resolver};
@@ -83,6 +84,21 @@ async fn the_address_is_judged_again_at_each_connection_and_no_redirect_is_follo
 
     let response = guard(&["127.0.0.0/8"], &["127.0.0.1"]).0.send(request(&named)).await.unwrap();
     assert_eq!((response.status().as_u16(), response.body().len(), hits.load(Relaxed)), (307, 0, 1));
+}
+
+#[tokio::test]
+async fn only_a_few_hosts_keep_an_idle_connection() {
+    let (listener, url) = bind(([127, 0, 0, 1], 0).into()).await.unwrap();
+    let connections = Arc::new(AtomicUsize::new(0));
+    let counted = connections.clone();
+    let listener = listener.tap_io(move |_| _ = counted.fetch_add(1, Relaxed));
+    tokio::spawn(axum::serve(listener, axum::Router::new().route("/", post(async || ""))).into_future());
+    let (guard, _) = guard(&["127.0.0.0/8"], &["127.0.0.1"]);
+    for host in (0..40).chain(0..40) {
+        let request = http::Request::post(url.replace("127.0.0.1", &format!("host-{host}.example")));
+        guard.send(request.body(Default::default()).unwrap()).await.unwrap();
+    }
+    assert_eq!(connections.load(Relaxed), 40 + 24, "16 hosts are called twice on one connection");
 }
 
 #[test]

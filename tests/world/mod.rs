@@ -35,7 +35,7 @@ use shared::settings::Settings;
 use shared::webhooks::ingest::Ingest;
 use shared::{Platform, Stack, api};
 use tower::ServiceExt;
-use wires::{FaultyTable, Gated, Network};
+use wires::{FaultyTable, Gated, Network, Unguarded};
 
 pub const SECRET: &str = "5ec2e75ec2e75ec2e75ec2e75ec2e7ab";
 pub const ADMIN: &str = "admin-key";
@@ -157,8 +157,8 @@ impl World {
             blobs: Gated::new(&self.gate, &self.blobs),
         };
         let mut stack = Stack::new(platform, store, "test".into());
-        (stack.egress, stack.aws) =
-            (Gated::new(&self.gate, &self.network), Some(Aws::stand_in("https://lambda.test", stack.host.clone())));
+        stack.egress = Arc::new(Unguarded { network: Gated::new(&self.gate, &self.network), room: Default::default() });
+        stack.aws = Some(Aws::stand_in("https://lambda.test", stack.host.clone()));
         Arc::new(stack)
     }
 

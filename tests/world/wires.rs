@@ -12,6 +12,7 @@ use settlehook::local::queues::LocalQueues;
 use settlehook::local::table::Table;
 use shared::Result;
 use shared::deliveries::egress::Egress;
+use shared::deliveries::room::Room;
 use shared::error::{Cause, OrTransient};
 use shared::platform::blobs::{Blobs, Link};
 use shared::platform::http::{Request, Response, Transport, header};
@@ -225,10 +226,26 @@ impl Transport for Gated<Network> {
     }
 }
 
-/// The real guard has tests of its own, on real sockets.
+/// One instance's way to endpoints. The real guard has tests of its own, on real sockets.
+pub struct Unguarded {
+    pub network: Arc<Gated<Network>>,
+    pub room: Room,
+}
+
 #[async_trait]
-impl Egress for Gated<Network> {
+impl Transport for Unguarded {
+    async fn send(&self, request: Request) -> Result<Response, Cause> {
+        self.network.send(request).await
+    }
+}
+
+#[async_trait]
+impl Egress for Unguarded {
     async fn check(&self, _: &str) -> Result<()> {
         Ok(())
+    }
+
+    fn room(&self) -> &Room {
+        &self.room
     }
 }

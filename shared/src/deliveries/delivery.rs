@@ -13,7 +13,7 @@ use crate::store::due::{Kind, Lane};
 use crate::store::{Condition, Index, Item, Key, Listing, Write};
 use crate::text::derived_id;
 
-const DELIVERED_LIFE: Duration = Duration::from_secs(30 * DAY.as_secs());
+pub(super) const DELIVERED_LIFE: Duration = Duration::from_secs(30 * DAY.as_secs());
 const MAX_ATTEMPTS_KEPT: usize = 50;
 pub const PING: &str = "endpoint.ping";
 
@@ -111,6 +111,10 @@ impl Delivery {
     pub(super) fn write(&mut self, stored: &Item, now: Timestamp) -> Write {
         let (item, unchanged) = self.next_item(now);
         Write::Put(item.with_body_of(stored), unchanged)
+    }
+
+    pub(super) fn is_due(&self, now: Timestamp) -> bool {
+        self.next_attempt_at.is_some_and(|at| at <= now)
     }
 
     pub(super) fn rest(&mut self, state: State) {

@@ -1,8 +1,9 @@
 //! Calls to URLs that clients choose. The address filter lives in the resolver, so it judges the very addresses that
 //! are dialled, at every connection.
 
+use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -14,15 +15,21 @@ use http::Uri;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::client::legacy::connect::dns::Name;
 use ipnet::IpNet;
+use tokio::time::Instant;
 
+use super::room::Room;
 use crate::error::{Cause, Code, Result};
-use crate::platform::http::{Pool, Request, Response, Transport, pool};
+use crate::platform::http::{Frugal, IDLE_TIMEOUT, Pool, Request, Response, Transport, pool};
+use crate::platform::lock;
 
 const MAX_URL_BYTES: usize = 2000;
 /// Only the status counts. Reading a little of the body lets the connection be used again.
 const MAX_RESPONSE_BYTES: usize = 16 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_millis(200);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
+/// An idle connection holds a file descriptor, and a pool bounds them only by host. So only this many hosts have any.
+const MAX_REUSED_HOSTS: usize = 16;
+const MAX_IDLE_PER_HOST: usize = 10;
 
 /// IANA's special-purpose ranges. In IPv6, everything outside 2000::/3 is refused as well.
 static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
@@ -100,24 +107,67 @@ fn literal(uri: &Uri) -> Option<IpAddr> {
 pub trait Egress: Transport {
     /// Refuses a URL that could never be delivered to.
     async fn check(&self, url: &str) -> Result<()>;
+
+    /// What everyone who sends through this shares.
+    fn room(&self) -> &Room;
+}
+
+/// A pool is built when it is first used, since most functions never post.
+struct Scheme {
+    filter: Filter,
+    reusing: OnceLock<Pool<Filter>>,
+    closing: OnceLock<Pool<Filter>>,
+}
+
+/// The hosts that may have idle connections, each with the time of its last call.
+#[derive(Default)]
+struct ReusedHosts(HashMap<String, Instant>);
+
+impl ReusedHosts {
+    fn admit(&mut self, uri: &Uri, now: Instant) -> bool {
+        // A pool looks for idle connections once in each timeout, and the call itself takes less than another.
+        self.0.retain(|_, called_at| now < *called_at + IDLE_TIMEOUT * 3);
+        let host = format!("{:?} {:?}", uri.scheme(), uri.authority());
+        let is_admitted = self.0.len() < MAX_REUSED_HOSTS || self.0.contains_key(&host);
+        if is_admitted {
+            self.0.insert(host, now);
+        }
+        is_admitted
+    }
 }
 
 pub struct Guarded {
-    /// For http, then https. A pool is built when it is first used, since most functions never post.
-    schemes: [(Filter, OnceLock<Pool<Filter>>); 2],
+    http: Scheme,
+    https: Scheme,
+    reused_hosts: Mutex<ReusedHosts>,
+    room: Room,
     trust: Arc<dyn Transport>,
 }
 
 impl Guarded {
     /// Trusts the certificate authorities that `trust` does.
     pub fn new(allowed: &[IpNet], resolver: Arc<dyn Resolver>, trust: Arc<dyn Transport>) -> Self {
-        let scheme =
-            |is_https| (Filter { allowed: allowed.into(), resolver: resolver.clone(), is_https }, OnceLock::new());
-        Self { schemes: [false, true].map(scheme), trust }
+        let scheme = |is_https| Scheme {
+            filter: Filter { allowed: allowed.into(), resolver: resolver.clone(), is_https },
+            reusing: OnceLock::new(),
+            closing: OnceLock::new(),
+        };
+        Self { http: scheme(false), https: scheme(true), reused_hosts: Mutex::default(), room: Room::default(), trust }
     }
 
-    fn scheme(&self, uri: &Uri) -> &(Filter, OnceLock<Pool<Filter>>) {
-        &self.schemes[usize::from(uri.scheme_str() == Some("https"))]
+    fn scheme(&self, uri: &Uri) -> &Scheme {
+        if uri.scheme_str() == Some("https") { &self.https } else { &self.http }
+    }
+
+    fn pool_for(&self, uri: &Uri) -> &Pool<Filter> {
+        let scheme = self.scheme(uri);
+        let is_reused = lock(&self.reused_hosts).admit(uri, Instant::now());
+        let (slot, max_idle_per_host) =
+            if is_reused { (&scheme.reusing, MAX_IDLE_PER_HOST) } else { (&scheme.closing, 0) };
+        slot.get_or_init(|| {
+            let roots = rustls::RootCertStore { roots: self.trust.roots().to_vec() };
+            pool(scheme.filter.clone(), roots.into(), Some(Frugal { max_idle_per_host }))
+        })
     }
 }
 
@@ -132,7 +182,7 @@ impl Egress for Guarded {
         let uri = url.parse().ok().filter(|uri| url.len() <= MAX_URL_BYTES && is_plain(uri));
         let uri =
             uri.ok_or_else(|| Code::ForbiddenUrl.because("url must be an https URL with no user name or password"))?;
-        let (filter, _) = self.scheme(&uri);
+        let filter = &self.scheme(&uri).filter;
         if let Some(address) = literal(&uri) {
             return filter.check(&[address]);
         }
@@ -143,16 +193,18 @@ impl Egress for Guarded {
             _ => Err(filter.refusal()),
         }
     }
+
+    fn room(&self) -> &Room {
+        &self.room
+    }
 }
 
 #[async_trait]
 impl Transport for Guarded {
     async fn send(&self, request: Request) -> Result<Response, Cause> {
-        let (filter, slot) = self.scheme(request.uri());
         // An address in the URL never reaches the resolver.
-        filter.check(literal(request.uri()).as_slice())?;
-        let client = slot
-            .get_or_init(|| pool(filter.clone(), rustls::RootCertStore { roots: self.trust.roots().to_vec() }.into()));
+        self.scheme(request.uri()).filter.check(literal(request.uri()).as_slice())?;
+        let client = self.pool_for(request.uri());
         let (head, body) = client.request(request.map(Full::new)).await?.into_parts();
         let _ = tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_RESPONSE_BYTES).collect()).await;
         Ok(Response::from_parts(head, Bytes::new()))

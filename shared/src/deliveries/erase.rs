@@ -1,5 +1,6 @@
 //! Erasing the payload that an event's deliveries carry. Their attempts stay.
 
+use super::body;
 use super::delivery::{self, Delivery, State};
 use crate::erasure::rewrite;
 use crate::store::{Item, PageRequest, Write};
@@ -28,7 +29,9 @@ pub async fn erase(stack: &Stack, mut delivery: Delivery, stored: &Item) -> Resu
     }
     delivery.erased = true;
     if let Some(blob) = stored.blob() {
+        // A blob of format 1 is shared, but only by this event's deliveries, which are all being erased.
         stack.blobs.delete(blob).await?;
+        body::forget(&*stack.blobs, &delivery.id).await?;
     }
     let (item, unchanged) = delivery.next_item(stack.host.now());
     rewrite(stack, Write::Put(item, unchanged)).await

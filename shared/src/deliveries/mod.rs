@@ -4,6 +4,7 @@
 //! A delivery is stored before its first attempt, under an id derived from its event and endpoint, so a repeated
 //! hand-off adds nothing. An endpoint's failure is the client's affair: it is recorded, and is never a dead letter.
 
+mod body;
 pub mod delivery;
 pub mod egress;
 pub mod endpoints;
@@ -11,5 +12,6 @@ pub(crate) mod erase;
 pub mod fan_out;
 pub mod notifier;
 pub mod resend;
+pub mod room;
 pub mod signing;
 pub mod view;

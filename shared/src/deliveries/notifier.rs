@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
 use bytes::Bytes;
+use futures_util::FutureExt;
 use futures_util::future::join_all;
-use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::body;
 use super::delivery::{self, Attempt, Delivery, PING, State};
 use super::endpoints::{self, Disabled, Endpoint};
 use super::fan_out::Message;
+use super::room::{Place, Room};
 use super::signing::signed_post;
 use crate::Stack;
 use crate::background::batch::{self, Again, Handler};
@@ -26,23 +28,41 @@ use crate::text::{derived_id, excerpt, parse_json};
 const RECORD_LIMIT: Duration = Duration::from_secs(50);
 /// What a lease allows beyond the call's own timeout.
 const LEASE_MARGIN: Duration = Duration::from_secs(15);
-/// A whole batch then stays within Lambda's 1,024 file descriptors.
-const CONCURRENT_DELIVERIES: usize = 400;
+/// How long a delivery waits for a place, and then how long it is put off for. The wait and the longest call leave
+/// half of a record's limit for the table.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub async fn handle(stack: &Stack, event: SqsEvent) -> SqsBatchResponse {
-    batch::run(
-        stack,
-        Queue::Deliveries,
-        event,
-        RECORD_LIMIT,
-        &Notifier { stack, room: tokio::sync::Semaphore::new(CONCURRENT_DELIVERIES) },
-    )
-    .await
+    batch::run(stack, Queue::Deliveries, event, RECORD_LIMIT, &Notifier { stack, room: stack.egress.room() }).await
 }
 
 struct Notifier<'a> {
     stack: &'a Stack,
-    room: tokio::sync::Semaphore,
+    room: &'a Room,
+}
+
+/// A delivery that is ours to attempt.
+struct Leased {
+    delivery: Delivery,
+    stored: Item,
+    endpoint: Endpoint,
+    body: Bytes,
+}
+
+/// What is left to do once a delivery has been stored or taken up again.
+enum Next {
+    Attempt(Box<Leased>),
+    Wait(Again),
+}
+
+impl Next {
+    fn after(leased: Leased, has_place: bool) -> Self {
+        if has_place && leased.delivery.state == State::Pending {
+            Self::Attempt(Box::new(leased))
+        } else {
+            Self::Wait(leased.delivery.next_attempt_at)
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -59,7 +79,7 @@ impl Handler for Notifier<'_> {
             let key =
                 message.key.ok_or_else(|| Code::MalformedMessage.because("the message has no event and no key"))?;
             // One that is gone was delivered and has expired, or its endpoint was deleted.
-            let Some(item) = self.stack.store.get(&key).await? else { return Ok(None) };
+            let Some(item) = self.room.with_storage(self.stack.store.get(&key)).await? else { return Ok(None) };
             return self.resume(item).await;
         };
         let body = Bytes::copy_from_slice(event.get().as_bytes());
@@ -72,21 +92,46 @@ impl Handler for Notifier<'_> {
 }
 
 impl Notifier<'_> {
-    fn lease_end(&self) -> Timestamp {
-        self.stack.host.now() + self.stack.settings.deliveries.timeout_s.seconds() + LEASE_MARGIN
-    }
-
-    /// Leases the delivery, or holds it if its endpoint is disabled.
-    fn lease(&self, delivery: &mut Delivery, endpoint: &Endpoint) {
-        delivery.next_attempt_at = Some(self.lease_end());
+    /// Leases the delivery. It is put off instead if it found no place, and held if its endpoint is disabled.
+    fn lease(&self, delivery: &mut Delivery, endpoint: &Endpoint, has_place: bool) {
+        let lease = self.stack.settings.deliveries.timeout_s.seconds() + LEASE_MARGIN;
+        delivery.next_attempt_at = Some(self.stack.host.now() + if has_place { lease } else { PATIENCE });
         if endpoint.disabled.is_some() && delivery.r#type != PING {
             delivery.rest(State::Held);
         }
     }
 
+    async fn place(&self, client: &str, endpoint: &str) -> Option<Place<'_>> {
+        tokio::time::timeout(PATIENCE, self.room.enter(client, endpoint)).await.ok()
+    }
+
     async fn begin(&self, endpoint: &str, event: &Head, subject: &str, body: &Bytes) -> Result<Again> {
-        let (stack, room) = (self.stack, self.room.acquire().await);
-        let Some(endpoint) = endpoints::find(stack, endpoint).await? else { return Ok(None) };
+        let place = self.place(&event.client, endpoint).await;
+        let storing = self.store(endpoint, event, subject, body, place.is_some()).boxed();
+        self.go_on(self.room.with_storage(storing).await?).await
+    }
+
+    async fn resume(&self, item: Item) -> Result<Again> {
+        let delivery: Delivery = item.doc()?;
+        if !delivery.is_due(self.stack.host.now()) {
+            return Ok(None);
+        }
+        let place = self.place(&delivery.client, &delivery.endpoint).await;
+        self.go_on(self.room.with_storage(self.take_up(item, place.is_some()).boxed()).await?).await
+    }
+
+    async fn go_on(&self, next: Next) -> Result<Again> {
+        let leased = match next {
+            Next::Attempt(leased) => *leased,
+            Next::Wait(again) => return Ok(again),
+        };
+        let (attempt, asked_wait) = self.post(&leased.delivery, &leased.endpoint, &leased.body).await?;
+        self.room.with_storage(self.record(leased, attempt, asked_wait).boxed()).await
+    }
+
+    async fn store(&self, endpoint: &str, event: &Head, subject: &str, body: &Bytes, has_place: bool) -> Result<Next> {
+        let stack = self.stack;
+        let Some(endpoint) = endpoints::find(stack, endpoint).await? else { return Ok(Next::Wait(None)) };
         let now = stack.host.now();
         let mut delivery = Delivery {
             id: delivery::id_of(&endpoint.id, &event.id),
@@ -104,41 +149,41 @@ impl Notifier<'_> {
             version: 0,
             erased: false,
         };
-        self.lease(&mut delivery, &endpoint);
+        self.lease(&mut delivery, &endpoint, has_place);
         let (item, absent) = delivery.next_item(now);
-        let item = item.with_body(&*stack.blobs, body.clone(), None).await?;
-        match stack.store.write(&[Write::Put(item.clone(), absent)]).await? {
-            Outcome::Written => self.attempt(delivery, &item, endpoint, body).await,
-            Outcome::Blocked(blocked) => {
-                drop(room);
-                let Some(existing) = blocked.item(0) else { return Ok(None) };
-                self.resume(existing.clone()).await
-            }
-        }
+        let stored = body::attach(&*stack.blobs, &delivery.id, item, body).await?;
+        let Outcome::Blocked(blocked) = stack.store.write(&[Write::Put(stored.clone(), absent)]).await? else {
+            return Ok(Next::after(Leased { delivery, stored, endpoint, body: body.clone() }, has_place));
+        };
+        let existing = blocked.item(0);
+        body::take_back(&*stack.blobs, &delivery.id, &stored, existing).await?;
+        let Some(existing) = existing else { return Ok(Next::Wait(None)) };
+        self.take_up(existing.clone(), has_place).await
     }
 
-    async fn resume(&self, item: Item) -> Result<Again> {
-        let (stack, _room) = (self.stack, self.room.acquire().await);
-        let mut delivery: Delivery = item.doc()?;
-        if delivery.next_attempt_at.is_none_or(|at| at > stack.host.now()) {
-            return Ok(None);
+    async fn take_up(&self, stored: Item, has_place: bool) -> Result<Next> {
+        let stack = self.stack;
+        let mut delivery: Delivery = stored.doc()?;
+        if !delivery.is_due(stack.host.now()) {
+            return Ok(Next::Wait(None));
         }
         let Some(endpoint) = endpoints::find(stack, &delivery.endpoint).await? else {
-            return stack.store.delete(item.key()).await.map(|()| None);
+            if stored.blob().is_some() {
+                body::forget(&*stack.blobs, &delivery.id).await?;
+            }
+            return stack.store.delete(stored.key()).await.map(|()| Next::Wait(None));
         };
-        self.lease(&mut delivery, &endpoint);
-        if !stack.store.write(&[delivery.write(&item, stack.host.now())]).await?.is_written() {
-            return Ok(None);
+        self.lease(&mut delivery, &endpoint, has_place);
+        if !stack.store.write(&[delivery.write(&stored, stack.host.now())]).await?.is_written() {
+            return Ok(Next::Wait(None));
         }
-        self.attempt(delivery, &item, endpoint, &item.body(&*stack.blobs).await?).await
+        let body = body::reopen(&*stack.blobs, &delivery.id, &stored).await?;
+        Ok(Next::after(Leased { delivery, stored, endpoint, body }, has_place))
     }
 
-    async fn attempt(&self, mut delivery: Delivery, stored: &Item, endpoint: Endpoint, body: &Bytes) -> Result<Again> {
+    async fn record(&self, leased: Leased, attempt: Attempt, asked_wait: Duration) -> Result<Again> {
+        let Leased { mut delivery, stored, endpoint, body } = leased;
         let (stack, settings) = (self.stack, &self.stack.settings.deliveries);
-        if delivery.state != State::Pending {
-            return Ok(None);
-        }
-        let (attempt, asked_wait) = self.post(&delivery, &endpoint, body).await?;
         let wait =
             settings.retry_schedule_s.0.get(delivery.failures).map(|wait| stack.host.jitter(*wait).max(asked_wait));
         let (now, succeeded) = (stack.host.now(), attempt.succeeded());
@@ -153,12 +198,16 @@ impl Notifier<'_> {
             delivery.rest(State::Held);
             self.disable(endpoint, reason).await?;
         }
-        let record = [delivery.write(stored, now)];
+        if succeeded {
+            body::let_expire(&*stack.blobs, &delivery.id, &stored, &body).await?;
+        }
+        let record = [delivery.write(&stored, now)];
         let (recorded, counted) =
             tokio::join!(stack.store.write(&record), endpoints::count(stack, &delivery.endpoint, succeeded));
         counted.unwrap_or_else(|error| stack.host.warn(&delivery.id, &error));
+        let Outcome::Blocked(blocked) = recorded? else { return Ok(delivery.next_attempt_at) };
         // If it was resent meanwhile, that run goes on in our place.
-        Ok(if recorded?.is_written() { delivery.next_attempt_at } else { None })
+        body::take_back(&*stack.blobs, &delivery.id, &stored, blocked.item(0)).await.map(|()| None)
     }
 
     /// The attempt, and how long the endpoint asked us to wait.

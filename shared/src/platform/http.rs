@@ -23,7 +23,7 @@ pub const USER_AGENT: &str = concat!("settlehook/", env!("CARGO_PKG_VERSION"));
 const MAX_RESPONSE_BYTES: usize = 32 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Shorter than the minute after which load balancers drop an idle connection.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
+pub const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 
 #[async_trait]
 pub trait Transport: Send + Sync {
@@ -60,14 +60,20 @@ impl Https {
         let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
         roots.add_parsable_certificates(extra_roots);
         let roots = Arc::new(roots);
-        Ok(Self { client: pool(GaiResolver::new(), roots.clone()), roots })
+        Ok(Self { client: pool(GaiResolver::new(), roots.clone(), None), roots })
     }
 }
 
 pub type Pool<R> = Client<HttpsConnector<HttpConnector<R>>, Full<Bytes>>;
 
+/// For a pool that calls so many hosts that its file descriptors must be counted.
+#[derive(Clone, Copy)]
+pub struct Frugal {
+    pub max_idle_per_host: usize,
+}
+
 /// Connections to the addresses that `resolver` gives.
-pub fn pool<R>(resolver: R, roots: Arc<RootCertStore>) -> Pool<R>
+pub fn pool<R>(resolver: R, roots: Arc<RootCertStore>, frugal: Option<Frugal>) -> Pool<R>
 where
     HttpsConnector<HttpConnector<R>>: hyper_util::client::legacy::connect::Connect + Clone,
 {
@@ -81,9 +87,17 @@ where
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+    if frugal.is_some() {
+        // Racing IPv6 and IPv4 takes two descriptors. Addresses are tried in turn, each for its part of the timeout.
+        tcp.set_happy_eyeballs_timeout(None);
+    }
     let connector =
         HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().wrap_connector(tcp);
-    Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).build(connector)
+    Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .pool_max_idle_per_host(frugal.map_or(usize::MAX, |frugal| frugal.max_idle_per_host))
+        .build(connector)
 }
 
 #[async_trait]

@@ -68,7 +68,7 @@ impl Item {
     /// Attaches raw bytes: in the item if they are small, else in a blob that lives for `lifetime`.
     pub async fn with_body(mut self, blobs: &dyn Blobs, body: Bytes, lifetime: Option<Duration>) -> Result<Self> {
         if body.len() > MAX_INLINE_BODY_BYTES {
-            return Ok(self.with_text("body_ref", blobs.keep(body, lifetime).await?));
+            return Ok(self.with_blob(blobs.keep(body, lifetime).await?));
         }
         self.0.insert("body".into(), Value::B(Vec::from(body).into()));
         Ok(self)
@@ -83,9 +83,14 @@ impl Item {
         lifetime: Option<Duration>,
     ) -> Result<Self> {
         if body.len() > MAX_INLINE_BODY_BYTES {
-            return Ok(self.with_text("body_ref", blobs.keep_for(&owner.pk, body, lifetime).await?));
+            return Ok(self.with_blob(blobs.keep_for(&owner.pk, body, lifetime).await?));
         }
         self.with_body(blobs, body, lifetime).await
+    }
+
+    /// Names the blob that holds the body.
+    pub fn with_blob(self, key: String) -> Self {
+        self.with_text("body_ref", key)
     }
 
     /// The write that drops the body and replaces the document, unless the document has changed.
