@@ -534,11 +534,15 @@ Resources:
       ManagedPolicyArns:
         - !Ref LogPolicy
         - !Ref StoragePolicy
+        - !Ref SecretsPolicy # a Stripe key says whether its source is live
       Policies:
         - PolicyName: consumer
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
+              - Effect: Allow
+                Action: s3:DeleteObject # a large body, once its message is done
+                Resource: !Sub ${Bucket.Arn}/35d/*
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
                 Resource: !GetAtt EventsQueue.Arn

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use shared::platform::queue::Queue;
+use shared::platform::queue::{Queue, Queues};
 use shared::text::sha256;
 
 use crate::world::gate::Fault;
@@ -52,19 +52,21 @@ async fn erase(world: &World, path: &str) -> Answer {
 
 #[tokio::test(start_paused = true)]
 async fn every_copy_goes_and_a_later_duplicate_brings_none_back() {
-    // Inline, in the items' blobs, and too large for a queue, whose blob expires by itself.
-    for (padding, left) in [(0, &[][..]), (40 << 10, &[]), (750 << 10, &["35d"])] {
+    // Inline, in the items' blobs, and too large for the output queue or for any queue.
+    for padding in [0, 40 << 10, 600 << 10, 750 << 10] {
         let world = World::new().await;
         world.register(&Receiver::new(&world, "shop").url, &["*"]).await;
         let (body, mut conflict) = (personal(padding), personal(padding));
         conflict["amount"] = "2".into();
-        for sent in [&body, &personal(padding + 1), &conflict] {
+        let mut retry = body.clone();
+        retry["attempt"] = 2.into();
+        for sent in [&body, &retry, &conflict] {
             world.deliver("feed", sent).await;
         }
         let event = first(&world, "/v1/events", "source_hash").await;
         let (letter, before) = (first(&world, "/v1/dead-letters", "id").await, holders(&world, PERSON));
         assert_eq!(erase(&world, &event).await.refusal(), (409, "INVALID_STATE"), "the letter is open");
-        assert!(before.len() > left.len() + 1 && holders(&world, PERSON) == before);
+        assert!(before.len() > 1 && holders(&world, PERSON) == before);
         world.post(&format!("{letter}/discard"), json!({"reason": "r"})).await.ok();
 
         let erased = erase(&world, &event).await.ok();
@@ -72,7 +74,7 @@ async fn every_copy_goes_and_a_later_duplicate_brings_none_back() {
         assert_eq!(erase(&world, &event).await.ok()["events"], 0);
         world.deliver("feed", &body).await;
         assert_eq!(world.decisions().last().unwrap(), "DUPLICATE");
-        assert_eq!(holders(&world, PERSON), left, "{padding}");
+        assert_eq!(holders(&world, PERSON), [""; 0], "{padding}");
 
         let shown = world.get(&event).await;
         assert_eq!(shown["erased"]["digest"], sha256(body.to_string().as_bytes()));
@@ -110,6 +112,52 @@ async fn an_event_that_has_yet_to_leave_is_not_lost() {
     }
     erase(&world, &ordered).await.ok();
     assert_eq!(holders(&world, PERSON), ["order"], "the account's cursor stays");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_body_is_not_taken_from_a_message_that_still_needs_it() {
+    let world = World::new().await;
+    let body = personal(750 << 10);
+    world.gate.set(|call| if call.name == "queue send output" { Fault::FailBefore } else { Fault::None }.into());
+    world.deliver("feed", &body).await;
+    let event = first(&world, "/v1/events?source=feed", "source_hash").await;
+    assert_eq!(erase(&world, &event).await.refusal(), (409, "INVALID_STATE"), "its hand-off is unfinished");
+    world.gate.heal();
+    world.after(MINUTE).await;
+
+    // The same bytes under another source: one copy has been handed on, and one is still queued.
+    world.deliver("ordered", &body).await;
+    world.post_signed("ordered", SECRET, body.to_string()).await.ok();
+    erase(&world, &event).await.ok();
+    world.drain().await;
+    assert_eq!(world.decisions().last().unwrap(), "DUPLICATE");
+    let keys = column(&world.messages(Queue::Output).await, "/data/payload_ref");
+    let is_kept: Vec<_> = keys.iter().map(|key| world.blobs.0.lock().unwrap().contains_key(key)).collect();
+    assert_eq!(is_kept, [false, true]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_comes_again_after_its_large_body_is_deleted_is_no_dead_letter() {
+    let world = World::new().await;
+    world.post_signed("feed", SECRET, personal(750 << 10).to_string()).await.ok();
+    let message = world.messages(Queue::Events).await.remove(0);
+    world.drain().await;
+    assert!(!world.blobs.0.lock().unwrap().contains_key(message["body_ref"].as_str().unwrap()));
+    world.queues.send(Queue::Events, message.to_string().into()).await.unwrap();
+    world.drain().await;
+    assert_eq!((world.decisions(), world.messages(Queue::Events).await.len()), (vec!["NEW".to_owned()], 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_batch_that_cannot_be_read_is_erased_with_its_dead_letter() {
+    for body in [personal(750 << 10), json!({"events": [personal(750 << 10)]})] {
+        let world = World::with("[sources.batches]\nprovider = 'gocardless'\nsecrets = ['ssm:secret']").await;
+        world.deliver("batches", &body).await;
+        let letter = first(&world, "/v1/dead-letters", "id").await;
+        world.post(&format!("{letter}/discard"), json!({"reason": "r"})).await.ok();
+        erase(&world, &letter).await.ok();
+        assert_eq!(holders(&world, PERSON), [""; 0]);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -16,8 +17,10 @@ use crate::events::Event;
 use crate::keys::Actor;
 use crate::payouts::erase::Timeline;
 use crate::payouts::{Funds, State};
+use crate::platform::queue::Queue;
 use crate::store::{Item, Write};
 use crate::text::label;
+use crate::webhooks::envelope;
 use crate::{Stack, dead_letters, deliveries, events, payouts};
 
 /// What stands in the place of an erased payload.
@@ -73,6 +76,8 @@ struct Copies {
     claims: Vec<(Event, Item)>,
     deliveries: Vec<(Delivery, Item)>,
     letters: Vec<(Letter, Item)>,
+    /// The trace ids of the requests that brought the events.
+    traces: BTreeSet<String>,
 }
 
 impl Copies {
@@ -84,12 +89,13 @@ impl Copies {
                 return Err(Code::NotFound.because(format!("there is no event {source_hash}")));
             }
             for (event, _) in &claims {
-                subjects.extend(events::query::decisions(stack, event).await?.into_iter().map(|it| it.trace_id));
+                copies.traces.extend(events::query::decisions(stack, event).await?.into_iter().map(|it| it.trace_id));
             }
             subjects.insert(source_hash.clone());
             copies.claims.extend(claims);
             copies.deliveries.extend(deliveries::erase::holding(stack, source_hash).await?);
         }
+        subjects.extend(copies.traces.iter().cloned());
         copies.letters = dead_letters::erase::about(stack, subjects).await?;
         Ok(copies)
     }
@@ -99,6 +105,10 @@ impl Copies {
             events::erase::check_published(stack, event).await?;
         }
         self.letters.iter().try_for_each(|(letter, _)| dead_letters::erase::check_closed(letter))?;
+        let in_letters = self.traces_of_letters();
+        let checks = self.traces.iter().filter(|trace| !in_letters.contains(trace.as_str()));
+        let checks: Vec<_> = checks.map(|trace| check_envelope_done(stack, trace)).collect();
+        stream::iter(checks).buffer_unordered(10).try_collect::<()>().await?;
         match self.deliveries.iter().find(|(it, _)| it.state != delivery::State::Delivered && !order.abandon_deliveries)
         {
             Some((Delivery { id, state, .. }, _)) => Err(Code::InvalidState.because(format!(
@@ -109,7 +119,16 @@ impl Copies {
         }
     }
 
+    /// The requests whose envelopes became dead letters, and so may have left their large bodies behind.
+    fn traces_of_letters(&self) -> BTreeSet<&str> {
+        let envelopes = self.letters.iter().filter(|(letter, _)| letter.queue == Queue::Events);
+        envelopes.filter_map(|(letter, _)| letter.about.trace_id.as_deref()).collect()
+    }
+
     async fn erase(self, stack: &Stack, order: &Order, observations: usize) -> Result<Erased> {
+        for trace_id in self.traces_of_letters() {
+            stack.blobs.delete(&envelope::blob_key(trace_id, None)).await?;
+        }
         let mut erased = Erased { observations, deliveries: self.deliveries.len(), ..Erased::default() };
         for (delivery, item) in self.deliveries {
             deliveries::erase::erase(stack, delivery, &item).await?;
@@ -122,6 +141,14 @@ impl Copies {
         }
         Ok(erased)
     }
+}
+
+/// The consumer deletes an envelope's large body when it is done. Until then the body is needed.
+async fn check_envelope_done(stack: &Stack, trace_id: &str) -> Result<()> {
+    if stack.blobs.get_part(&envelope::blob_key(trace_id, None), 0..1).await?.is_some() {
+        return Err(Code::InvalidState.because(format!("request {trace_id} is still being handed on; try again soon")));
+    }
+    Ok(())
 }
 
 pub async fn event(stack: &Stack, client: Option<&str>, source_hash: &str, order: &Order) -> Result<Erased> {

@@ -80,6 +80,7 @@ pub enum Code {
     RetriesExhausted,
     SecretMissing,
     SlowAck,
+    TestMode,
     TooLarge,
     Unauthorized,
     Unavailable,
@@ -106,7 +107,7 @@ impl Code {
             TooLarge => Status::PAYLOAD_TOO_LARGE,
             CapExceeded | InsufficientFunds | InvalidAmount | InvalidBeneficiary | InvalidCurrency
             | InvalidTimestamp | MalformedEvent | NaiveTimestamp => Status::UNPROCESSABLE_ENTITY,
-            ForbiddenUrl | UnreadableReport => Status::UNPROCESSABLE_ENTITY,
+            ForbiddenUrl | TestMode | UnreadableReport => Status::UNPROCESSABLE_ENTITY,
             RateLimited => Status::TOO_MANY_REQUESTS,
             HandlerFailed | ProviderError => Status::BAD_GATEWAY,
             InvalidSettings | RetriesExhausted | SecretMissing | SlowAck | Unavailable => Status::SERVICE_UNAVAILABLE,

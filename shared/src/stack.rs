@@ -1,7 +1,10 @@
 //! What a function runs on. Ingest needs the [`Platform`] alone; the rest add the table and make a [`Stack`].
 
+use std::collections::HashMap;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::OnceCell;
 
 use crate::deliveries::egress::{Egress, Guarded, SystemResolver};
 use crate::deliveries::fan_out::Subscriptions;
@@ -9,6 +12,7 @@ use crate::error::{Code, Result};
 use crate::platform::aws::{Aws, AwsSecretStore, Bucket, Sqs, env, required_env};
 use crate::platform::blobs::Blobs;
 use crate::platform::host::Host;
+use crate::platform::lock;
 use crate::platform::queue::Queues;
 use crate::platform::secrets::{CACHED, ExposeSecret, Reference, Secrets, Service};
 use crate::settings::Settings;
@@ -54,7 +58,13 @@ pub struct Stack {
     pub egress: Arc<dyn Egress>,
     /// For `lambda:` job handlers.
     pub aws: Option<Aws>,
+    /// False for the local stack.
+    pub is_deployed: bool,
     pub(crate) subscriptions: Subscriptions,
+    /// By source: whether it has claims of format 1.
+    pub(crate) has_format_1_claims: Learnt,
+    /// By source: whether the table says that it has had a live event.
+    pub(crate) is_marked_live: Learnt,
 }
 
 impl Stack {
@@ -66,7 +76,10 @@ impl Stack {
             egress: Arc::new(Guarded::new(allowed, Arc::new(SystemResolver), platform.host.http.clone())),
             sealing_key: Reference::Stored(Service::Ssm, Self::SEALING_KEY_NAME.into()),
             aws: None,
+            is_deployed: false,
             subscriptions: Subscriptions::default(),
+            has_format_1_claims: Learnt::default(),
+            is_marked_live: Learnt::default(),
             platform,
             store,
             deployment,
@@ -82,7 +95,19 @@ impl Stack {
             stack.sealing_key = reference_in(SEALING_KEY)?;
         }
         stack.aws = Some(aws);
+        stack.is_deployed = true;
         Ok(stack)
+    }
+}
+
+/// Answers that an instance works out once and then keeps.
+#[derive(Default)]
+pub(crate) struct Learnt(Mutex<HashMap<String, Arc<OnceCell<bool>>>>);
+
+impl Learnt {
+    pub async fn or_learn(&self, name: &str, learning: impl Future<Output = Result<bool>>) -> Result<bool> {
+        let answer = lock(&self.0).entry(name.into()).or_default().clone();
+        answer.get_or_try_init(|| learning).await.copied()
     }
 }
 

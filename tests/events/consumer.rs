@@ -7,7 +7,7 @@ use settlehook::local::queues::{Address, VISIBILITY};
 use shared::platform::queue::{Queue, Queues};
 
 use crate::world::gate::{Fault, Plan};
-use crate::world::{DAY, MINUTE, SECRET, World, column, entry};
+use crate::world::{DAY, MINUTE, SECRET, SETTINGS, World, column, entry};
 
 #[tokio::test(start_paused = true)]
 async fn twenty_deliveries_at_once_are_one_event() {
@@ -114,6 +114,16 @@ async fn a_claim_that_has_expired_counts_as_expired_before_ttl_deletes_it() {
     tokio::time::sleep(DAY * 90 + MINUTE).await;
     world.table.table.0.sweep_ttl().unwrap();
     assert_eq!(world.items("event#").len(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_renamed_sources_events_are_listed_under_either_name() {
+    let world = World::new().await;
+    world.deliver("feed", &entry("evt_1", "1")).await;
+    world.deploy(&SETTINGS.replace("[sources.feed]", "[sources.bank]\nrenamed_from = 'feed'"));
+    for name in ["feed", "bank"] {
+        assert_eq!(column(&world.all("/v1/events", json!({"source": name})).await, "/event_id"), ["evt_1"]);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -9,7 +9,7 @@ use shared::settings::Settings;
 use super::vectors::cases;
 use crate::world::{SECRET, World, column};
 
-fn source(provider: &str, more: &str) -> String {
+pub fn source(provider: &str, more: &str) -> String {
     format!("[sources.s]\nprovider = \"{provider}\"\nsecrets = [\"ssm:secret\"]\n{more}")
 }
 
@@ -21,11 +21,14 @@ async fn the_hmac_provider_can_be_set_up_to_read_other_providers_vectors() {
             "stripe",
             "hmac = { header = 'Stripe-Signature', prefix = 'v1=', signed = '{timestamp}.{body}', timestamp_prefix = 't=', id = '/id' }",
         ),
-        ("paystack", "hmac_alg = 'sha512'\nhmac = { header = 'X-Paystack-Signature', type = '/event' }"),
-        ("adyen-platform", "hmac = { header = 'HmacSignature', encoding = 'base64', key_encoding = 'hex' }"),
+        ("paystack", "hmac_alg = 'sha512'\nhmac = { header = 'X-Paystack-Signature', type = '/event', id = 'none' }"),
+        (
+            "adyen-platform",
+            "hmac = { header = 'HmacSignature', encoding = 'base64', key_encoding = 'hex', id = 'none' }",
+        ),
         (
             "airwallex",
-            "hmac = { header = 'x-signature', signed = '{timestamp}{body}', timestamp_header = 'x-timestamp', timestamp_format = 'milliseconds' }",
+            "hmac = { header = 'x-signature', signed = '{timestamp}{body}', timestamp_header = 'x-timestamp', timestamp_format = 'milliseconds', id = '/id' }",
         ),
     ] {
         for case in cases(provider) {
@@ -42,43 +45,13 @@ fn the_hmac_provider_refuses_to_trust_what_is_not_signed() {
     for (table, expected) in [
         ("id = 'header:x-id'", "an id must be signed"),
         ("timestamp_header = 'x-time'", "goes together with timestamp_header"),
+        ("type = '/type'", "say id = \"none\": every delivery is then handed on"),
+        ("id = 'None'", "nor \"none\""),
         ("signed = 'constant'", "must hold {body}"),
         ("signed = '{body}{nonce}'", "must hold {body}"),
     ] {
         let error = Settings::parse(&source("hmac", &format!("hmac = {{ header = 'x', {table} }}"))).unwrap_err();
         assert!(error.to_string().contains(expected), "{table}: {error}");
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn retries_and_api_versions_keep_a_fingerprint_and_a_changed_amount_does_not() {
-    for (provider, amount) in [
-        ("stripe", "/data/object/amount"),
-        ("razorpay", "/payload/payout/entity/amount"),
-        ("modern-treasury", "/data/amount"),
-        ("paystack", "/data/amount"),
-        ("checkout", "/data/amount"),
-        ("column", "/data/amount"),
-        ("airwallex", "/data/transfer_amount"),
-        ("cashfree-payouts", "/data/transfer_amount"),
-        ("flutterwave", "/data/amount"),
-        ("adyen-platform", "/data/amount/value"),
-        ("svix", "/data/amount"),
-    ] {
-        let world = World::seeded(&source(provider, ""), 1).await;
-        let mut event: Value =
-            serde_json::from_slice(&cases(&provider.replace("svix", "standard-webhooks"))[0].body()).unwrap();
-        world.deliver("s", &event).await;
-        (event["api_version"], event["pending_webhooks"], event["timestamp"]) =
-            (json!("2031-01-01"), json!(9), json!(1));
-        if provider != "svix" {
-            event.pointer_mut(amount.rsplit_once('/').unwrap().0.trim_end_matches("/amount")).unwrap()["added_later"] =
-                json!(true);
-        }
-        world.deliver("s", &event).await;
-        *event.pointer_mut(amount).unwrap() = json!(1);
-        world.deliver("s", &event).await;
-        assert_eq!(world.decisions(), ["NEW", "DUPLICATE", "CONFLICT"], "{provider}");
     }
 }
 
@@ -140,13 +113,30 @@ async fn a_body_that_is_not_json_is_kept_where_the_identity_does_not_need_it() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn wise_can_be_held_to_our_own_subscription() {
-    let (world, mut case) = (World::new().await, cases("wise").remove(0));
-    let ours = serde_json::from_slice::<Value>(&case.body()).unwrap()["subscription_id"].clone();
-    for (subscription, status) in [(ours, 200), (json!("another"), 401)] {
-        case.0["webhook_id"] = subscription;
+async fn wise_is_held_to_our_subscriptions_and_its_set_up_test_is_only_acknowledged() {
+    let world = World::new().await;
+    let mut outcomes = Vec::new();
+    for case in cases("wise-subscriptions") {
         case.deploy(&world, "wise");
-        assert_eq!(world.post_raw("s", &case.headers(), case.body()).await.status, status);
+        let status = world.post_raw("s", &case.headers(), case.body()).await.status;
+        outcomes.push((status, world.messages(Queue::Events).await.len()));
+        let unsigned = [&case.body()[..], b" "].concat();
+        assert_eq!(world.post_raw("s", &case.headers(), unsigned.into()).await.status, 401);
+    }
+    assert_eq!(outcomes, [(200, 1), (200, 2), (401, 2), (200, 2)]);
+}
+
+#[test]
+fn webhook_id_is_required_and_only_wise_takes_several() {
+    for (provider, id, expected) in [
+        ("wise", "", "wise needs webhook_id"),
+        ("wise", "webhook_id = []", "wise needs webhook_id"),
+        ("wise", "webhook_id = ''", "must not be empty"),
+        ("wise", "webhook_id = 7", "expected an id or a list of ids"),
+        ("paypal", "webhook_id = ['a', 'b']", "only one"),
+    ] {
+        let error = Settings::parse(&source(provider, &format!("public_key = 'ssm:key'\n{id}"))).unwrap_err();
+        assert!(error.to_string().contains(expected), "{id}: {error}");
     }
 }
 

@@ -51,7 +51,7 @@ impl Send {
         let id = self.id.unwrap_or_else(|| format!("evt_{}", &host.random_id()[..12]));
         let body =
             self.body.as_deref().map_or_else(|| Ok(sample(source, &id, host.now()).to_string().into()), read_input)?;
-        let url = format!("{}/{}", webhooks_url(&self.url), source.name);
+        let url = format!("{}/{}", webhooks_url(&self.url), self.source);
         let mut accepted = true;
         for _ in 0..self.times {
             let (headers, body) = sign(source, secret.expose_secret(), &id, host.now(), body.clone().into())?;
@@ -74,7 +74,7 @@ fn sample(source: &Source, id: &str, now: Timestamp) -> Value {
         }
         Identity::Id(field) => set(&mut event, field, id),
         Identity::Composed { required, .. } => required.iter().for_each(|field| set(&mut event, field, id)),
-        Identity::Content | Identity::Delivery => event["id"] = id.into(),
+        Identity::Content | Identity::ContentSinceFormat2 => event["id"] = id.into(),
     }
     layout.kind.iter().for_each(|field| set(&mut event, field, "test"));
     layout.sequence.iter().for_each(|(_, number)| set(&mut event, number, "1"));

@@ -45,7 +45,7 @@ impl Verify {
             Verifier::new(host.clone(), Arc::new(Secrets::new(self.secrets.store(&host).await?, host.clone())));
         let (body, headers) = (read_input(&self.body)?, HeaderMap::from_iter(self.headers));
         let now = self.now.map_or(Ok(host.now()), Timestamp::from_second)?;
-        let path = format!("/webhooks/{}", source.name);
+        let path = format!("/webhooks/{}", self.source);
         let request = Signed { path: &path, headers: &headers, body: &body, now };
         let verified = match verifier.verify(source, &request).await {
             Err(error) if error.code() == Code::BadSignature => {
@@ -58,6 +58,10 @@ impl Verify {
             verified => verified?,
         };
         say(format!("valid: signed with {}", verified.by));
+        if source.provider.scheme.is_set_up_test(&body) {
+            say("a set-up test, which is acknowledged and not queued");
+            return verdict(true);
+        }
         let (mut envelope, layout) = (Envelope::new(&host, source, Origin::Webhook), &source.provider.layout);
         envelope.headers = verified.headers;
         let read = |event: bytes::Bytes| layout.read(source, &envelope, &event);

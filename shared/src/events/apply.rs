@@ -3,7 +3,11 @@
 use bytes::Bytes;
 use serde_json::Value;
 
+use super::claim::Claim;
 use super::decision::{AuditLine, Decided, Decision};
+use super::event::hash_apart;
+use super::format_1::Search;
+use super::mode::Mode;
 use super::ordering::{self, Admission, Turns};
 use super::shadow::Projection;
 use super::{Event, delivery_stats};
@@ -15,17 +19,32 @@ use crate::payouts::webhook;
 use crate::settings::Source;
 use crate::store::{Condition, Contention, Item, Key, MAX_INLINE_BODY_BYTES, Outcome, Write};
 use crate::text::{digest, label, sha256};
+use crate::webhooks::envelope::Envelope;
+use crate::webhooks::layout::Reading;
 
 const CLAIM: usize = 0;
 const BINDING: usize = 1;
+const WHY_IGNORED: &str =
+    "a test-mode event on a source that is taken to be live; on a test stage, give it a test key or sandbox = true";
 
 pub(super) struct Delivery<'a> {
-    pub stack: &'a Stack,
-    pub source: &'a Source,
-    pub event: &'a Event,
+    stack: &'a Stack,
+    source: &'a Source,
+    envelope: &'a Envelope,
+    body: &'a Bytes,
+    /// Its key changes if it is set apart, or meets a claim of format 1.
+    pub event: Event,
+    identity: Vec<String>,
+    may_have_former_identity: bool,
+    mode: Mode,
     /// Only for an event that speaks of a payout.
-    pub json: Option<&'a Value>,
-    pub body: &'a Bytes,
+    json: Option<Value>,
+}
+
+/// How a try at a key ended.
+enum Tried {
+    Applied,
+    Met(Box<Claim>),
 }
 
 /// What an event does besides being recorded.
@@ -35,51 +54,136 @@ struct Effects {
     order: Option<Admission>,
 }
 
-impl Delivery<'_> {
-    pub async fn apply(&self, turns: &Turns) -> Result<()> {
-        let stack = self.stack;
-        let _turn = turns.take(self.event).await;
-        if let Some(claim) = self.claim_ahead().await? {
+impl<'a> Delivery<'a> {
+    pub fn read(
+        stack: &'a Stack,
+        source: &'a Source,
+        envelope: &'a Envelope,
+        place: usize,
+        body: &'a Bytes,
+    ) -> Result<Self> {
+        let reading = source.provider.layout.read(source, envelope, body)?;
+        let event = Event::new(source, envelope, place, &reading, stack.host.now());
+        let Reading { identity, may_have_former_identity, json, .. } = reading;
+        let mode = Mode::of(source, &json);
+        // Parsed JSON is several times the size of its text, and a whole batch waits on the table at once.
+        let json = Some(json).filter(|json| webhook::speaks_of_a_payout(source, json));
+        Ok(Self { stack, source, envelope, body, event, identity, may_have_former_identity, mode, json })
+    }
+
+    pub async fn apply(&mut self, turns: &Turns) -> Result<()> {
+        let _turn = turns.take(&self.event).await;
+        if self.mode.is_ignored_by(self.stack, self.source).await? {
+            self.event.match_decision = Decision::Ignored;
+        }
+        if self.envelope.as_new {
+            return self.apply_apart().await;
+        }
+        if self.may_have_former_identity
+            && let Some(claim) = self.in_format_1().first_claim(&self.identity).await?
+        {
             return self.meet(&claim).await;
         }
+        let mut contention = Contention::new(&self.stack.host);
+        loop {
+            let Tried::Met(claim) = self.try_key().await? else { return Ok(()) };
+            if !self.is_another_event(&claim) {
+                return self.meet(&claim).await;
+            }
+            if claim.outlast(self.stack, self.source, self.event.expires_at).await? {
+                return self.apply_apart().await;
+            }
+            contention.wait().await?;
+        }
+    }
+
+    /// Applies the event under the key that also covers its statement.
+    async fn apply_apart(&mut self) -> Result<()> {
+        if let Some(claim) = self.in_format_1().claim_apart().await? {
+            return self.meet(&claim).await;
+        }
+        let layout = &self.source.provider.layout;
+        let difference = layout.statement(self.source, self.body).digest();
+        self.event.move_to(hash_apart(&self.source.name, &self.identity, &difference));
+        if layout.composes_identity() {
+            self.event.event_id = format!("{}#{difference}", self.event.event_id);
+        }
+        match self.try_key().await? {
+            Tried::Applied => Ok(()),
+            Tried::Met(claim) => self.meet(&claim).await,
+        }
+    }
+
+    fn in_format_1(&self) -> Search<'_> {
+        Search { stack: self.stack, source: self.source, envelope: self.envelope, event: &self.event, body: self.body }
+    }
+
+    fn is_another_event(&self, claim: &Claim) -> bool {
+        !claim.agrees && self.source.provider.layout.composes_identity()
+    }
+
+    /// Another event's claim stands even when it has lapsed: its id has been handed on, and must not be used again.
+    fn must_yield_to(&self, claim: &Claim) -> Result<bool> {
+        Ok(self.is_another_event(claim) || !claim.has_lapsed_for(&self.event)?)
+    }
+
+    async fn examine(&self, item: Item) -> Result<Box<Claim>> {
+        Claim::met_by(self.stack, self.source, item, &self.event, self.body).await.map(Box::new)
+    }
+
+    async fn try_key(&self) -> Result<Tried> {
+        let stack = self.stack;
+        if let Some(claim) = self.claim_ahead().await? {
+            return Ok(Tried::Met(claim));
+        }
+        let mut replaces_lapsed = !self.source.provider.layout.composes_identity();
         let mut contention = Contention::new(&stack.host);
         loop {
             let (event, effects) = self.plan().await?;
             let binding = self.binding();
             let is_bound = binding.is_some();
-            let mut writes = vec![event.claim(&*stack.blobs, self.source, self.body, stack.host.now()).await?];
+            let claim = event.claim(&*stack.blobs, self.source, self.body, stack.host.now(), replaces_lapsed).await?;
+            let mut writes = vec![claim];
             writes.extend(binding);
             writes.extend(effects.payout.iter().flat_map(|prepared| prepared.writes.clone()));
             writes.extend(effects.order.iter().flat_map(|admission| admission.writes.clone()));
-            match stack.store.write(&writes).await? {
-                Outcome::Written => return self.hand_off(&event, effects, false).await,
-                Outcome::Blocked(blocked) if is_bound && blocked.at(BINDING) => {
-                    return Err(Code::Conflict.because("this signature has already come with another body"));
-                }
-                Outcome::Blocked(blocked) => match blocked.item(CLAIM) {
-                    Some(claim) => return self.meet(&claim.doc()?).await,
-                    // The payout or the account's cursor moved on since it was read.
-                    None => contention.wait().await?,
-                },
+            let blocked = match stack.store.write(&writes).await? {
+                Outcome::Written => return self.hand_off(&event, effects, false).await.map(|()| Tried::Applied),
+                Outcome::Blocked(blocked) => blocked,
+            };
+            if is_bound && blocked.at(BINDING) {
+                return Err(Code::Conflict.because("this signature has already come with another body"));
             }
+            // With no claim in the way, the payout or the account's cursor has moved on since it was read.
+            if let Some(item) = blocked.item(CLAIM) {
+                let claim = self.examine(item.clone()).await?;
+                if self.must_yield_to(&claim)? {
+                    return Ok(Tried::Met(claim));
+                }
+                replaces_lapsed = true;
+            }
+            contention.wait().await?;
         }
     }
 
     /// A large body goes to the bucket before its claim is tried. A duplicate's would stay there, out of erasure's reach.
-    async fn claim_ahead(&self) -> Result<Option<Event>> {
+    async fn claim_ahead(&self) -> Result<Option<Box<Claim>>> {
         if self.body.len() <= MAX_INLINE_BODY_BYTES {
             return Ok(None);
         }
         let Some(item) = self.stack.store.get(&self.event.key()).await? else { return Ok(None) };
-        let claim: Event = item.doc()?;
+        let claim = self.examine(item).await?;
         // A binding is checked by the write.
-        let is_decided = claim.erased.is_some() || self.binding().is_none();
-        Ok((is_decided && Event::is_claimed(&item, self.event.received_at)?).then_some(claim))
+        let is_decided = claim.event.erased.is_some() || self.binding().is_none();
+        Ok((is_decided && self.must_yield_to(&claim)?).then_some(claim))
     }
 
     async fn plan(&self) -> Result<(Event, Effects)> {
         let mut event = self.event.clone();
-        let payout = match self.json {
+        if event.match_decision == Decision::Ignored {
+            return Ok((event, Effects::default()));
+        }
+        let payout = match &self.json {
             Some(json) => webhook::prepare(self.stack, self.source, &event, json, self.body).await?,
             None => None,
         };
@@ -106,8 +210,10 @@ impl Delivery<'_> {
     }
 
     /// Decides about a delivery whose event is already claimed.
-    async fn meet(&self, claim: &Event) -> Result<()> {
-        let (stack, event) = (self.stack, self.event);
+    async fn meet(&mut self, met: &Claim) -> Result<()> {
+        let claim = &met.event;
+        self.event.move_to(claim.source_hash.clone());
+        let (stack, event) = (self.stack, &self.event);
         if claim.is_same_delivery(event) {
             // The hand-off may never have finished, and an erasure must not lose the event.
             let whole = claim.erased.is_some().then(|| Event {
@@ -117,11 +223,11 @@ impl Delivery<'_> {
             });
             return self.hand_off(whole.as_ref().unwrap_or(claim), Effects::default(), true).await;
         }
-        let decision = if claim.fingerprint == event.fingerprint { Decision::Duplicate } else { Decision::Conflict };
+        let decision = if met.agrees { Decision::Duplicate } else { Decision::Conflict };
         let item = Decided::on(event, decision, event.received_at).item(event, claim.expires_at);
         if decision == Decision::Conflict {
             stack.store.put(item).await?;
-            return Err(Code::Conflict.because("an event with this id was received before, with other business fields"));
+            return Err(Code::Conflict.because("an event with this id was received before, with other content"));
         }
         delivery_stats::record_duplicate(stack, self.source, claim, event, item).await?;
         AuditLine { reason: Some(label(&Code::ReplayedEvent)), ..AuditLine::about(event, decision) }.write(&stack.host);
@@ -130,7 +236,12 @@ impl Delivery<'_> {
 
     async fn hand_off(&self, event: &Event, effects: Effects, redelivery: bool) -> Result<()> {
         let stack = self.stack;
-        AuditLine { redelivery, ..AuditLine::about(event, event.match_decision) }.write(&stack.host);
+        let line = AuditLine { redelivery, ..AuditLine::about(event, event.match_decision) };
+        if event.match_decision == Decision::Ignored {
+            line.because(&Code::TestMode.because(WHY_IGNORED)).write(&stack.host);
+            return Ok(());
+        }
+        line.write(&stack.host);
         stack.host.measure(
             Metric::SecondsToEffect,
             stack.host.now().duration_since(event.received_at).as_secs().unsigned_abs(),

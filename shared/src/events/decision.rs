@@ -22,6 +22,8 @@ pub enum Decision {
     Released,
     OutOfOrderFlushed,
     Late,
+    // A test-mode event on a live source. It is stored and not handed on.
+    Ignored,
     DeadLettered,
     Rejected,
 }
@@ -94,7 +96,7 @@ impl<'a> AuditLine<'a> {
             Decision::DeadLettered => host.measure(Metric::DeadLetters, 1),
             Decision::Duplicate => [Metric::Deliveries, Metric::Duplicates].into_iter().for_each(count),
             Decision::New | Decision::Held | Decision::Late => count(Metric::Deliveries),
-            Decision::Released | Decision::OutOfOrderFlushed => {}
+            Decision::Released | Decision::OutOfOrderFlushed | Decision::Ignored => {}
         }
     }
 }

@@ -1,13 +1,14 @@
 //! Erasing what a claim holds of its payload. The claim still stands, so a later copy is still a duplicate.
 
 use super::event::MAX_INLINE_PAYLOAD_BYTES;
-use super::{Event, ordering};
+use super::{Event, ordering, source_hash};
 use crate::Stack;
 use crate::erasure::{Order, rewrite};
 use crate::error::{Code, Result};
-use crate::platform::blobs::key_for;
+use crate::platform::blobs::{IN_TRANSIT, key_for};
 use crate::store::{Item, MAX_INLINE_BODY_BYTES};
 use crate::text::sha256;
+use crate::webhooks::envelope::Headers;
 
 /// The live and the shadow claim under `source_hash`, as far as they exist.
 pub async fn claims(stack: &Stack, client: Option<&str>, source_hash: &str) -> Result<Vec<(Event, Item)>> {
@@ -38,11 +39,33 @@ pub async fn erase(stack: &Stack, mut event: Event, item: &Item, order: &Order) 
                 stack.blobs.delete(&key_for(&sha256(message.as_bytes()), None)).await?;
             }
         }
-        (event.entry, event.sequence, event.erased) = (None, None, Some(order.of(sha256(&body))));
+        let source = stack.settings.source(&event.source).ok();
+        event.statement_digest = source.map(|source| source.provider.layout.statement(source, &body).digest());
+        event.entry = None;
+        event.sequence = None;
+        event.erased = Some(order.of(sha256(&body)));
         rewrite(stack, item.emptied(&event)).await?;
     }
     if let Some(erasure) = &event.erased {
+        // This takes the output's `payload_ref` too.
         stack.blobs.forget(&event.key().pk, &erasure.digest).await?;
+        forget_shared_blob(stack, &event.headers, &erasure.digest).await?;
     }
     Ok(is_first)
+}
+
+/// Messages of format 1 refer to a large body by its digest alone, so the last event that has it takes it along.
+async fn forget_shared_blob(stack: &Stack, headers: &Headers, digest: &str) -> Result<()> {
+    let key = key_for(digest, IN_TRANSIT);
+    let Some(body) = stack.blobs.get(&key).await? else { return Ok(()) };
+    for source in stack.settings.sources.values() {
+        for former in source.provider.layout.read_as_format_1(source, headers, &body).unwrap_or_default() {
+            for (twin, item) in claims(stack, None, &source_hash(&source.name, &former.identity)).await? {
+                if twin.erased.is_none() && item.body(&*stack.blobs).await? == body {
+                    return Ok(());
+                }
+            }
+        }
+    }
+    stack.blobs.delete(&key).await
 }

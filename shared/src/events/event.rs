@@ -28,6 +28,11 @@ pub fn source_hash(source: &str, identity: &[String]) -> String {
     digest(&[source].into_iter().chain(identity.iter().map(String::as_str)).collect::<Vec<_>>())
 }
 
+/// The `source_hash` of an event that `difference` sets apart from another with its identity.
+pub(super) fn hash_apart(source: &str, identity: &[String], difference: &str) -> String {
+    source_hash(source, &[identity, &[difference.into()]].concat())
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
     pub source_hash: String,
@@ -59,22 +64,20 @@ pub struct Event {
     pub projected: Option<Projection>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub erased: Option<Erasure>,
+    /// Set on erasure, so that a retry can still be told from another event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub statement_digest: Option<String>,
 }
 
 impl Event {
     pub(super) fn new(source: &Source, envelope: &Envelope, place: usize, reading: &Reading, now: Timestamp) -> Self {
-        let mut identity = reading.identity.clone();
-        let event_id = reading.event_id();
-        if envelope.as_new {
-            identity.push(reading.fingerprint.clone());
-        }
-        let source_hash = source_hash(&source.name, &identity);
+        let source_hash = source_hash(&source.name, &reading.identity);
         Self {
             entry: reading.entry.clone().map(|entry| Entry { source_hash: source_hash.clone(), ..entry }),
             source_hash,
             source: source.name.clone(),
             client: source.client().into(),
-            event_id,
+            event_id: reading.event_id(),
             r#type: reading.kind.clone(),
             fingerprint: reading.fingerprint.clone(),
             trace_id: envelope.trace_id.clone(),
@@ -90,7 +93,15 @@ impl Event {
             shadow: envelope.shadow,
             projected: None,
             erased: None,
+            statement_digest: None,
         }
+    }
+
+    pub(super) fn move_to(&mut self, source_hash: String) {
+        if let Some(entry) = &mut self.entry {
+            entry.source_hash = source_hash.clone();
+        }
+        self.source_hash = source_hash;
     }
 
     /// Shadow claims have keys of their own, so they never stand in the way of live events.
@@ -106,6 +117,11 @@ impl Event {
         format!("{}#{source}", if shadow { "shadows" } else { "events" })
     }
 
+    /// Ignored events are listed apart, where a replay does not look.
+    pub(super) fn ignored_list_name(source: &str) -> String {
+        format!("ignored#{source}")
+    }
+
     pub(super) fn is_same_delivery(&self, other: &Self) -> bool {
         self.trace_id == other.trace_id && self.place == other.place
     }
@@ -116,15 +132,22 @@ impl Event {
         source: &Source,
         body: &Bytes,
         now: Timestamp,
+        replaces_lapsed: bool,
     ) -> Result<Write> {
         let claimed_until = self.expires_at.map_or(Timestamp::MAX, |_| now + source.dedup());
-        let list = shard(&Self::list_name(&self.source, self.shadow), &self.source_hash);
+        let list = match self.match_decision {
+            Decision::Ignored if !self.shadow => Self::ignored_list_name(&self.source),
+            _ => Self::list_name(&self.source, self.shadow),
+        };
         let item = Item::new(&self.key(), self)
             .with_number(CLAIMED_UNTIL, claimed_until.as_second())
             .expiring(self.expires_at)
-            .listed(Index::All, list, self.received_at, &self.source_hash)
+            .listed(Index::All, shard(&list, &self.source_hash), self.received_at, &self.source_hash)
             .with_body_for(&self.key(), blobs, body.clone(), self.expires_at.map(|_| source.retention()))
             .await?;
+        if !replaces_lapsed {
+            return Ok(Write::Put(item, Condition::Absent));
+        }
         // By when it was received, so that a long wait in a queue or as a dead letter cannot make a duplicate new.
         Ok(Write::Put(item, Condition::Lapsed(CLAIMED_UNTIL, self.received_at)))
     }
@@ -170,7 +193,11 @@ impl Event {
             sequence: &self.sequence,
             payload,
             payload_base64: (inline && payload.is_none()).then(|| BASE64_STANDARD.encode(body)),
-            payload_ref: if inline { None } else { Some(blobs.keep(body.clone(), IN_TRANSIT).await?) },
+            payload_ref: if inline {
+                None
+            } else {
+                Some(blobs.keep_for(&self.key().pk, body.clone(), IN_TRANSIT).await?)
+            },
         };
         Ok(Outbound::new(&self.source_hash, WEBHOOK_RECEIVED, self.received_at, &self.client, data))
     }

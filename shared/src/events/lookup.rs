@@ -8,7 +8,7 @@ use super::decision::Decided;
 use super::{Event, delivery_stats, source_hash};
 use crate::settings::Source;
 use crate::store::{Index, Listing, shards};
-use crate::webhooks::layout::Identity;
+use crate::webhooks::layout::{Identity, Statement};
 use crate::webhooks::trace;
 use crate::{Result, Stack};
 
@@ -17,12 +17,18 @@ const MAX_IN_ONE_MILLISECOND: usize = 1000;
 
 /// The `source_hash` that an event of `source` has if its `event_id` is this one.
 pub fn hash_of(source: &Source, event_id: &str) -> String {
-    let parts = match &source.provider.layout.identity {
-        Identity::Composed { required, optional } => required.len() + optional.len(),
-        _ => 1,
+    let Identity::Composed { required, optional } = &source.provider.layout.identity else {
+        return source_hash(&source.name, &[event_id.into()]);
     };
-    let mut identity: Vec<String> = event_id.splitn(parts, ':').map(Into::into).collect();
+    if event_id.starts_with("sha256:") {
+        return source_hash(&source.name, &[event_id.into()]);
+    }
+    let is_digest = |text: &str| text.len() == Statement::DIGEST_DIGITS && hex::decode(text).is_ok();
+    let apart = event_id.rsplit_once('#').filter(|(_, difference)| is_digest(difference));
+    let parts = required.len() + optional.len();
+    let mut identity: Vec<String> = apart.map_or(event_id, |(id, _)| id).splitn(parts, ':').map(Into::into).collect();
     identity.resize(parts, String::new());
+    identity.extend(apart.map(|(_, difference)| difference.into()));
     source_hash(&source.name, &identity)
 }
 
@@ -31,7 +37,8 @@ pub async fn traced(stack: &Stack, sources: &[&Source], trace_id: &str) -> Resul
     let Some(at) = trace::received_at(trace_id) else { return Ok(BTreeSet::new()) };
     let partitions = sources.iter().flat_map(|source| {
         let events = [false, true].into_iter().flat_map(|shadow| shards(&Event::list_name(&source.name, shadow)));
-        events.chain(delivery_stats::partitions_of_trace(&source.name, trace_id))
+        let ignored = source.provider.layout.mixes_modes.then(|| shards(&Event::ignored_list_name(&source.name)));
+        events.chain(ignored.into_iter().flatten()).chain(delivery_stats::partitions_of_trace(&source.name, trace_id))
     });
     let until = at.checked_add(SignedDuration::from_millis(1)).ok();
     let listing = Listing::new(Index::All, partitions.collect()).during(Some(at), until);

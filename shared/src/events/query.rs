@@ -26,19 +26,41 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// The events that were handed on, or in shadow mode would have been.
     pub(super) fn listing(&self, stack: &Stack, client: Option<&str>) -> Result<Listing> {
-        let sources = &stack.settings.sources;
-        let names: Vec<_> = match &self.source {
-            // Staff can still read the events of a source that has left the settings.
-            Some(name) if client.is_none() => vec![check_name("source", name).map(|()| name)?],
-            Some(name) => vec![&stack.settings.source_of(client, name)?.name],
-            None => sources.values().filter(|source| source.is_seen_by(client)).map(|source| &source.name).collect(),
-        };
-        let partitions = names.into_iter().flat_map(|name| {
-            let shadow = self.shadow.unwrap_or(sources.get(name).is_some_and(|source| source.shadow));
-            shards(&Event::list_name(name, shadow))
+        let names = self.sources(stack, client)?;
+        let lists = names.into_iter().map(|name| Event::list_name(name, self.is_shadow(stack, name)));
+        Ok(self.listing_of(lists))
+    }
+
+    /// The same, and those that were ignored.
+    fn full_listing(&self, stack: &Stack, client: Option<&str>) -> Result<Listing> {
+        let lists = self.sources(stack, client)?.into_iter().flat_map(|name| {
+            let shadow = self.is_shadow(stack, name);
+            let mixes_modes = stack.settings.sources.get(name).is_none_or(|it| it.provider.layout.mixes_modes);
+            let ignored = (mixes_modes && !shadow).then(|| Event::ignored_list_name(name));
+            ignored.into_iter().chain([Event::list_name(name, shadow)])
         });
-        Ok(Listing::new(Index::All, partitions.collect()).during(self.since, self.until))
+        Ok(self.listing_of(lists))
+    }
+
+    fn listing_of(&self, lists: impl Iterator<Item = String>) -> Listing {
+        Listing::new(Index::All, lists.flat_map(|list| shards(&list)).collect()).during(self.since, self.until)
+    }
+
+    /// The names under which the chosen sources' events are stored.
+    fn sources<'a>(&'a self, stack: &'a Stack, client: Option<&str>) -> Result<Vec<&'a str>> {
+        let settings = &stack.settings;
+        Ok(match &self.source {
+            // Staff can still read the events of a source that has left the settings.
+            Some(name) if client.is_none() => vec![check_name("source", name).map(|()| settings.stored_name(name))?],
+            Some(name) => vec![&settings.source_of(client, name)?.name],
+            None => settings.sources.values().filter(|it| it.is_seen_by(client)).map(|it| it.name.as_str()).collect(),
+        })
+    }
+
+    fn is_shadow(&self, stack: &Stack, source: &str) -> bool {
+        self.shadow.unwrap_or(stack.settings.sources.get(source).is_some_and(|source| source.shadow))
     }
 
     pub(super) fn passes(&self, client: Option<&str>, event: &Event) -> bool {
@@ -48,8 +70,14 @@ impl Filter {
 }
 
 pub async fn list(stack: &Stack, client: Option<&str>, filter: &Filter, page: &PageRequest) -> Result<Page<Event>> {
-    let events: Page<Event> = stack.store.list_docs(&filter.listing(stack, client)?, page).await?;
+    let events: Page<Event> = stack.store.list_docs(&filter.full_listing(stack, client)?, page).await?;
     Ok(events.filter_map(|event| filter.passes(client, &event).then_some(event)))
+}
+
+/// Whether any event is stored under exactly this name, whichever source the settings now call by it.
+pub async fn any_stored_under(stack: &Stack, name: &str) -> Result<bool> {
+    let lists = [Event::list_name(name, false), Event::list_name(name, true)];
+    Ok(!stack.store.list_keys(&Filter::default().listing_of(lists.into_iter()), None, 1).await?.is_empty())
 }
 
 /// The event and the item that holds its body. Unless `shadow` says which, a live event goes before a shadow one.

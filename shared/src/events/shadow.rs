@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Event;
+use super::event::hash_apart;
 use super::query::{self, Filter};
 use crate::Stack;
 use crate::erasure::Erasure;
@@ -15,7 +16,6 @@ use crate::payouts::{self, Funds, Payout, State};
 use crate::store::{Page, PageRequest};
 use crate::text::label;
 use crate::webhooks::envelope::{Envelope, Origin};
-use crate::webhooks::layout::Identity;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Projection {
@@ -93,17 +93,24 @@ pub async fn inject_duplicate(stack: &Stack, client: Option<&str>, source_hash: 
     Erasure::check(&event.erased)?;
     let source = stack.settings.source(&event.source)?;
     let refuse = |why: &str| Err(Code::InvalidState.because(format!("a copy would be applied again: {why}")));
-    if matches!(source.provider.layout.identity, Identity::Delivery) {
-        return refuse("this provider's events have no identity");
-    }
     if !Event::is_claimed_for_a_while(&item, stack.host.now())? {
         return refuse("the event's claim has lapsed or soon will; choose a newer event");
     }
     let mut envelope = Envelope::new(&stack.host, source, Origin::Drill);
     let body = item.body(&*stack.blobs).await?;
     (envelope.shadow, envelope.place, envelope.headers) = (event.shadow, Some(0), event.headers);
-    let identity = source.provider.layout.read(source, &envelope, &body)?.identity;
-    envelope.as_new = super::source_hash(&source.name, &identity) != event.source_hash;
+    let layout = &source.provider.layout;
+    let identity = layout.read(source, &envelope, &body)?.identity;
+    let mut first_keys = vec![super::source_hash(&source.name, &identity)];
+    let mut keys_apart = vec![hash_apart(&source.name, &identity, &layout.statement(source, &body).digest())];
+    for former in layout.read_as_format_1(source, &envelope.headers, &body)? {
+        first_keys.push(super::source_hash(&source.name, &former.identity));
+        keys_apart.push(hash_apart(&source.name, &former.identity, &former.fingerprint));
+    }
+    envelope.as_new = keys_apart.contains(&event.source_hash);
+    if !envelope.as_new && !first_keys.contains(&event.source_hash) {
+        return refuse("nothing in this event tells it from another like it");
+    }
     let trace_id = envelope.trace_id.clone();
     envelope.send(stack, body).await.map(|()| trace_id)
 }

@@ -4,6 +4,7 @@ use std::ops::{Deref, Range};
 use std::time::Duration;
 
 use ipnet::IpNet;
+use jiff::tz::TimeZone;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
@@ -40,7 +41,8 @@ pub struct SourceSettings {
     pub certificate: Option<Reference>,
     pub jwks: Option<Reference>,
     pub url: Option<String>,
-    pub webhook_id: Option<String>,
+    #[serde(default, deserialize_with = "one_or_many")]
+    pub webhook_id: Vec<String>,
     pub endpoint_id: Option<String>,
     pub client_id: Option<String>,
     #[serde(default)]
@@ -67,6 +69,23 @@ fn references<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Referenc
     let texts =
         Vec::<String>::deserialize(deserializer).map_err(|_| D::Error::custom("expected a list of references"))?;
     texts.into_iter().map(|text| text.try_into().map_err(D::Error::custom)).collect()
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected an id or a list of ids")]
+    enum Ids {
+        One(String),
+        Many(Vec<String>),
+    }
+    let ids = match Ids::deserialize(deserializer)? {
+        Ids::One(id) => vec![id],
+        Ids::Many(ids) => ids,
+    };
+    if ids.iter().any(|id| id.trim().is_empty()) {
+        return Err(D::Error::custom("an id must not be empty"));
+    }
+    Ok(ids)
 }
 
 #[derive(Debug)]
@@ -131,6 +150,10 @@ impl Source {
     /// `None` is staff, who see every source.
     pub fn is_seen_by(&self, client: Option<&str>) -> bool {
         client.is_none_or(|client| client == self.client())
+    }
+
+    pub fn zone(&self) -> Option<&TimeZone> {
+        self.timezone.as_ref().map(|zone| &zone.0)
     }
 
     pub fn max_skew(&self) -> Duration {

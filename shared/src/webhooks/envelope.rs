@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Platform;
 use crate::error::{Code, Result};
-use crate::platform::blobs::{Blobs, IN_TRANSIT};
+use crate::platform::blobs::{Blobs, IN_TRANSIT, key_for};
 use crate::platform::host::Host;
 use crate::platform::queue::Queue;
 use crate::settings::Source;
@@ -20,7 +20,7 @@ use crate::store::FORMAT;
 use crate::text;
 
 /// Leaves room for base64 and the other fields within SQS's 1 MiB.
-const MAX_INLINE_BODY_BYTES: usize = 700 << 10;
+pub const MAX_INLINE_BODY_BYTES: usize = 700 << 10;
 
 static BASE64: LazyLock<Simd> = LazyLock::new(|| Simd::standard(general_purpose::PAD));
 
@@ -63,6 +63,12 @@ pub struct Envelope {
     body_ref: Option<String>,
 }
 
+/// Where a large body travels. No other message shares the blob, so it can be deleted when this one is done.
+pub fn blob_key(trace_id: &str, place: Option<usize>) -> String {
+    let place = place.map(|place| place.to_string()).unwrap_or_default();
+    key_for(&text::digest(&["envelope", trace_id, &place]), IN_TRANSIT)
+}
+
 impl Envelope {
     pub fn new(host: &Host, source: &Source, origin: Origin) -> Self {
         let received_at = host.now();
@@ -86,7 +92,9 @@ impl Envelope {
     pub async fn seal(mut self, blobs: &dyn Blobs, body: Bytes) -> Result<String> {
         (self.body, self.body_ref) = (None, None);
         if body.len() > MAX_INLINE_BODY_BYTES {
-            self.body_ref = Some(blobs.keep(body, IN_TRANSIT).await?);
+            let key = blob_key(&self.trace_id, self.place);
+            blobs.put(&key, body).await?;
+            self.body_ref = Some(key);
             return Ok(text::json(&self));
         }
         // Base64 needs no escaping, so the body joins as the last field without being searched for any.
@@ -100,6 +108,11 @@ impl Envelope {
 
     pub async fn send(self, platform: &Platform, body: Bytes) -> Result<()> {
         platform.queues.send(Queue::Events, self.seal(&*platform.blobs, body).await?.into()).await
+    }
+
+    /// The blob that is this message's alone. A dead letter's is the letter's, and one of format 1 may be shared.
+    pub fn own_blob(&self) -> Option<String> {
+        self.body_ref.clone().filter(|key| *key == blob_key(&self.trace_id, self.place))
     }
 
     pub async fn take_body(&mut self, blobs: &dyn Blobs) -> Result<Bytes> {

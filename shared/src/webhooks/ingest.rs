@@ -77,6 +77,10 @@ impl Ingest {
             return Ok(response);
         }
         let verified = self.verifier.verify(source, &signed).await?;
+        if source.provider.scheme.is_set_up_test(&body) {
+            self.platform.host.log("set_up_test", json!({"source": source.name, "trace_id": trace_id}));
+            return Ok(acknowledgement(source));
+        }
         let mut envelope = Envelope::new(&self.platform.host, source, Origin::Webhook);
         (envelope.trace_id, envelope.secret, envelope.headers) = (trace_id.into(), Some(verified.by), verified.headers);
         envelope.received_at = super::trace::received_at(trace_id).unwrap_or(envelope.received_at);

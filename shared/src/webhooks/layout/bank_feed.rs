@@ -23,6 +23,9 @@ pub struct Entry {
     pub source_hash: String,
 }
 
+/// The names in [`Sent`].
+pub(super) const FIELDS: [&str; 6] = ["event_id", "account_id", "amount", "currency", "posted_at", "sequence_no"];
+
 #[derive(Deserialize)]
 struct Sent<'a> {
     #[serde(borrow)]
@@ -61,8 +64,15 @@ pub fn read(body: &[u8], zone: Option<&TimeZone>) -> Result<Reading> {
         &entry.sequence_no.map(|number| number.to_string()).unwrap_or_default(),
     ]);
     let sequence = entry.sequence_no.map(|number| Sequence { account: entry.account_id.clone(), number });
-    let (identity, kind) = (vec![event_id], "entry.posted".into());
-    Ok(Reading { identity, kind, fingerprint, sequence, entry: Some(entry), json: serde_json::Value::Null })
+    Ok(Reading {
+        identity: vec![event_id],
+        kind: "entry.posted".into(),
+        fingerprint,
+        sequence,
+        entry: Some(entry),
+        json: serde_json::Value::Null,
+        may_have_former_identity: false,
+    })
 }
 
 fn parse_time(text: &str, zone: Option<&TimeZone>) -> Result<Timestamp> {

@@ -1,22 +1,28 @@
 //! Where a provider's events keep their identity, type and business fields.
 //!
-//! The *identity* says which event this is, and comes from signed content only. The *fingerprint* says what the event
-//! states, and leaves out whatever a retry or another API version may change.
+//! The *identity* says which event this is, and comes from signed content only. Whether two deliveries with one
+//! identity say the same is for their [`Statement`]s to tell. The *fingerprint* covers the main business fields, and is
+//! what is left to compare when a body is gone.
 
 pub mod bank_feed;
 mod fields;
+mod scan;
+mod statement;
 
 use std::collections::HashMap;
 
 use bytes::Bytes;
 pub use fields::Field;
 use fields::{Content, canonical};
+pub use scan::MAX_DEPTH;
+use scan::Scan;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
+pub use statement::{Stated, Statement};
 
-use super::envelope::Envelope;
+use super::envelope::{Envelope, Headers};
 use crate::error::{Code, Result};
 use crate::settings::Source;
 use crate::text::{digest, excerpt, parse_json, sha256};
@@ -25,36 +31,29 @@ use crate::text::{digest, excerpt, parse_json, sha256};
 const MAX_BATCH: usize = 1000;
 const MAX_ID_BYTES: usize = 512;
 
-/// Top-level fields that describe a delivery rather than the event.
-const WRAPPER_FIELDS: [&str; 12] = [
-    "api_version",
-    "attempt",
-    "attempt_number",
-    "attempts",
-    "delivered_at",
-    "delivery_attempt",
-    "delivery_id",
-    "pending_webhooks",
-    "retries",
-    "retry_count",
-    "sent_at",
-    "timestamp",
-];
-
 #[derive(Debug, Default)]
 pub enum Identity {
     /// The provider's own event id.
     Id(Field),
-    /// Fields that together tell events apart. An event that lacks a required one goes by its whole content.
+    /// Fields that together tell most events apart. An event that lacks a required one goes by its whole content.
     Composed {
         required: Vec<Field>,
         optional: Vec<Field>,
     },
     #[default]
     Content,
-    /// Different events have identical bodies, so every delivery counts as new.
-    Delivery,
+    /// The same, for a provider whose events went by their deliveries in format 1.
+    ContentSinceFormat2,
     BankFeed,
+}
+
+/// The events whose twins can have the very same body. Each delivery of one counts as new.
+#[derive(Debug, Default)]
+pub struct Lookalikes {
+    /// An event that has one of these is told apart by it.
+    pub unless: Vec<Field>,
+    /// Types that are lookalikes whatever fields they have.
+    pub kinds: &'static [&'static str],
 }
 
 #[derive(Debug, Default)]
@@ -64,8 +63,18 @@ pub struct Layout {
     pub identity: Identity,
     /// Joined with dots, these make the event's type.
     pub kind: Vec<Field>,
-    /// If none is named, everything but the wrapper fields.
+    /// What the fingerprint covers. If none is named, everything but the wrapper fields.
     pub business: Vec<Field>,
+    pub stated: Stated,
+    /// Top-level names, or pointers to deeper fields, that describe a delivery and are peculiar to this provider.
+    pub delivery_fields: &'static [&'static str],
+    pub lookalikes: Option<Lookalikes>,
+    /// The settings name the id, and need not have when a claim of format 1 was made.
+    pub has_chosen_id: bool,
+    /// Whoever has seen one request can send any body, so other content is never taken for another event.
+    pub is_unsigned: bool,
+    /// Events have `livemode`, and a live endpoint gets some that are not live.
+    pub mixes_modes: bool,
     /// An event's account and its number within that account.
     pub sequence: Option<(Field, Field)>,
     /// A signed header whose value may only ever come with one body.
@@ -90,6 +99,14 @@ pub struct Reading {
     pub entry: Option<bank_feed::Entry>,
     /// `Null` for a bank feed, and where the body is not JSON.
     pub json: Value,
+    /// Whether a claim of format 1 on this event could be under another identity.
+    pub may_have_former_identity: bool,
+}
+
+/// How format 1 may have known an event: with its numbers as floats, and lookalikes as one.
+pub struct Former {
+    pub identity: Vec<String>,
+    pub fingerprint: String,
 }
 
 impl Reading {
@@ -122,44 +139,95 @@ impl Layout {
         Ok(events.into_iter().map(|event| body.slice_ref(event.get().as_bytes())).collect())
     }
 
+    /// Whether we make the identity up from signed content, so that other content under it is another event.
+    pub fn composes_identity(&self) -> bool {
+        !self.is_unsigned && !matches!(self.identity, Identity::Id(_) | Identity::BankFeed)
+    }
+
     pub fn read(&self, source: &Source, envelope: &Envelope, body: &[u8]) -> Result<Reading> {
-        let json = match &self.identity {
-            Identity::BankFeed => return bank_feed::read(body, source.timezone.as_ref().map(|zone| &zone.0)),
+        let scan = Scan::of(body);
+        scan.check_depth()?;
+        let json: Value = match &self.identity {
+            Identity::BankFeed => return bank_feed::read(body, source.zone()),
             // These need nothing from the body, so it may be a form or anything else.
             Identity::Content => serde_json::from_slice(body).unwrap_or_default(),
             Identity::Id(field) if field.header().is_some() => serde_json::from_slice(body).unwrap_or_default(),
             _ => parse_json(body, Code::MalformedEvent)?,
         };
-        let content = Content { json: &json, headers: &envelope.headers };
-        let whole = |without: &[&str]| match &json {
-            Value::Null => sha256(body),
-            json => sha256(canonical(json, without).as_bytes()),
-        };
-        let by_content = || vec![format!("sha256:{}", whole(&[]))];
-        let identity = match &self.identity {
-            Identity::Id(field) => vec![checked_id(&field.to_string(), content.text(field))?],
-            Identity::Composed { required, optional } => {
-                let required: Option<Vec<_>> = required.iter().map(|field| content.text(field)).collect();
-                let optional = optional.iter().map(|field| content.text(field).unwrap_or_default());
-                required.map_or_else(by_content, |required| required.into_iter().chain(optional).collect())
-            }
-            Identity::Delivery => vec![envelope.trace_id.clone()],
-            Identity::Content | Identity::BankFeed => by_content(),
-        };
-        // A type that comes in a header is unsigned, so it labels the event and no more.
-        let stated = self.kind.iter().filter(|field| field.header().is_none()).chain(&self.business);
-        let stated: Vec<_> = stated.map(|field| content.text(field).unwrap_or_default()).collect();
-        let fingerprint = match self.business.as_slice() {
-            [] => whole(&WRAPPER_FIELDS),
-            _ => digest(&stated.iter().map(String::as_str).collect::<Vec<_>>()),
-        };
+        let exact = if json.is_null() { None } else { scan.exact() };
+        let content = Content { json: exact.as_ref().unwrap_or(&json), headers: &envelope.headers };
         let kind: Vec<_> = self.kind.iter().filter_map(|field| content.text(field)).collect();
         let kind = if kind.is_empty() { "unknown".into() } else { excerpt(&kind.join(".")) };
+        let is_lookalike = self.lookalikes.as_ref().is_some_and(|lookalikes| lookalikes.include(&kind, &content));
+        let went_by_delivery = matches!(self.identity, Identity::ContentSinceFormat2);
+        let (identity, is_renamed) = match self.named_identity(&content)? {
+            // A message of format 1 may already have made its claim.
+            _ if went_by_delivery && (is_lookalike || envelope.v == 1) => (vec![envelope.trace_id.clone()], false),
+            _ if is_lookalike => (vec![envelope.trace_id.clone()], true),
+            Some(identity) => (identity, self.has_chosen_id),
+            None if self.stated == Stated::AdyenSignedText => (vec![self.statement(source, body).digest()], true),
+            None => (by_content(content.json, body), false),
+        };
+        let fingerprint = self.fingerprint(&content, body);
         let sequence = self.sequence.as_ref().filter(|_| source.window().is_some());
         let sequence =
             sequence.map(|(account, number)| read_sequence(&content, account, number)).transpose()?.flatten();
-        Ok(Reading { identity, kind, fingerprint, sequence, entry: None, json })
+        let may_have_former_identity = is_renamed || exact.is_some();
+        Ok(Reading { identity, kind, fingerprint, sequence, entry: None, json, may_have_former_identity })
     }
+
+    /// For an event that [`Self::read`] has taken.
+    pub fn read_as_format_1(&self, source: &Source, headers: &Headers, body: &[u8]) -> Result<Vec<Former>> {
+        if matches!(self.identity, Identity::BankFeed) {
+            let Reading { identity, fingerprint, .. } = bank_feed::read(body, source.zone())?;
+            return Ok(vec![Former { identity, fingerprint }]);
+        }
+        let json = serde_json::from_slice(body).unwrap_or_default();
+        let content = Content { json: &json, headers };
+        let named = self.named_identity(&content)?;
+        let unnamed = (named.is_none() || self.has_chosen_id).then(|| by_content(&json, body));
+        let fingerprint = self.fingerprint(&content, body);
+        let former = |identity| Former { identity, fingerprint: fingerprint.clone() };
+        Ok(named.into_iter().chain(unnamed).map(former).collect())
+    }
+
+    /// `None` for an event that has only its content to go by.
+    fn named_identity(&self, content: &Content) -> Result<Option<Vec<String>>> {
+        Ok(match &self.identity {
+            Identity::Id(field) => Some(vec![checked_id(&field.to_string(), content.text(field))?]),
+            Identity::Composed { required, optional } => {
+                let required = required.iter().map(|field| content.text(field));
+                let optional = optional.iter().map(|field| Some(content.text(field).unwrap_or_default()));
+                required.chain(optional).collect()
+            }
+            Identity::Content | Identity::ContentSinceFormat2 | Identity::BankFeed => None,
+        })
+    }
+
+    fn fingerprint(&self, content: &Content, body: &[u8]) -> String {
+        if self.business.is_empty() {
+            return digest_of_whole(content.json, body, &statement::wrapper_fields());
+        }
+        // A type that comes in a header is unsigned, so it labels the event and no more.
+        let stated = self.kind.iter().filter(|field| field.header().is_none()).chain(&self.business);
+        let stated: Vec<_> = stated.map(|field| content.text(field).unwrap_or_default()).collect();
+        digest(&stated.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+}
+
+impl Lookalikes {
+    fn include(&self, kind: &str, content: &Content) -> bool {
+        let tells_apart = |field| content.text(field).is_some_and(|text| !text.is_empty());
+        self.kinds.contains(&kind) || !self.unless.iter().any(tells_apart)
+    }
+}
+
+fn digest_of_whole(json: &Value, body: &[u8], without: &[&str]) -> String {
+    if json.is_null() { sha256(body) } else { sha256(canonical(json, without).as_bytes()) }
+}
+
+fn by_content(json: &Value, body: &[u8]) -> Vec<String> {
+    vec![format!("sha256:{}", digest_of_whole(json, body, &[]))]
 }
 
 fn checked_id(name: &str, id: Option<String>) -> Result<String> {

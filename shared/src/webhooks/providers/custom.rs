@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::webhooks::layout::{Field, Identity, Layout};
+use crate::webhooks::layout::{Field, Identity, Layout, Lookalikes, Stated};
 use crate::webhooks::schemes::Scheme;
 use crate::webhooks::schemes::hmac::{Algorithm, Encoding, Hmac, TimeFormat, TimeIn};
 
@@ -20,7 +20,7 @@ pub struct CustomHmac {
     timestamp_prefix: Option<String>,
     #[serde(default)]
     timestamp_format: TimeFormat,
-    id: Option<Field>,
+    id: Option<Id>,
     #[serde(rename = "type")]
     kind: Option<Field>,
     #[serde(default)]
@@ -29,8 +29,29 @@ pub struct CustomHmac {
     sequence_no: Option<Field>,
 }
 
+/// Where the sender puts its id for an event. It holds `None` for `id = "none"`.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Id(Option<Field>);
+
+impl TryFrom<String> for Id {
+    type Error = String;
+
+    fn try_from(spec: String) -> Result<Self, String> {
+        if spec == "none" {
+            return Ok(Self(None));
+        }
+        Field::try_from(spec).map(|field| Self(Some(field))).map_err(|why| format!("{why}, nor \"none\""))
+    }
+}
+
+const NO_ID: &str = "hmac needs id, since a body alone cannot tell a retry from a second, like payment. Name the \
+    sender's id for the event, as in id = \"/id\". If it has none, say id = \"none\": every delivery is then handed on, \
+    retries included";
+
 impl CustomHmac {
     pub(super) fn row(&self, algorithm: Algorithm) -> Result<(Scheme, Layout), String> {
+        let id = self.id.as_ref().and_then(|id| id.0.as_ref());
         let time_in = match (&self.timestamp_header, &self.timestamp_prefix) {
             (Some(_), Some(_)) => return Err("give timestamp_header or timestamp_prefix, not both".into()),
             (header, prefix) => header.clone().map(TimeIn::Header).or(prefix.clone().map(TimeIn::Item)),
@@ -43,11 +64,17 @@ impl CustomHmac {
             encoding: self.encoding,
             key_encoding: self.key_encoding,
             timestamp: time_in.map(|place| (place, self.timestamp_format)),
-            id_header: self.id.as_ref().and_then(Field::header).map(Into::into),
+            id_header: id.and_then(Field::header).map(Into::into),
         };
         self.check(&scheme)?;
+        if self.id.is_none() {
+            return Err(NO_ID.into());
+        }
         let layout = Layout {
-            identity: self.id.clone().map_or(Identity::Content, Identity::Id),
+            identity: id.cloned().map_or(Identity::Content, Identity::Id),
+            lookalikes: id.is_none().then(Lookalikes::default),
+            has_chosen_id: true,
+            stated: if self.fingerprint.is_empty() { Stated::Everything } else { Stated::BusinessFields },
             kind: vec![self.kind.clone().unwrap_or_else(|| "/type".into())],
             business: self.fingerprint.clone(),
             sequence: self.account.clone().zip(self.sequence_no.clone()),

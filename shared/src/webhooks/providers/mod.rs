@@ -53,7 +53,7 @@ pub fn named(name: &str, settings: &SourceSettings) -> Result<Provider, String> 
     let algorithm = settings.hmac_alg.unwrap_or_default();
     let (scheme, layout) = match (name, &settings.hmac) {
         ("hmac", Some(custom)) => custom.row(algorithm)?,
-        ("hmac", None) => return Err("hmac needs a [sources.<name>.hmac] table with at least header".into()),
+        ("hmac", None) => return Err("hmac needs a [sources.<name>.hmac] table with at least header and id".into()),
         (_, Some(_)) => return Err("an hmac table goes with provider = \"hmac\"".into()),
         (_, None) => rows::row(name, algorithm)
             .ok_or_else(|| format!("unknown provider {:?}; expected hmac, {}", excerpt(name), NAMES.join(", ")))?,

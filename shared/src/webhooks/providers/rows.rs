@@ -1,6 +1,6 @@
 //! One row for each named provider. To add one: its name, its row, its vectors and its line in docs/providers.md.
 
-use crate::webhooks::layout::{Field, Identity, Layout};
+use crate::webhooks::layout::{Field, Identity, Layout, Lookalikes, Stated};
 use crate::webhooks::schemes::hmac::TimeFormat::{Milliseconds, Rfc3339, Seconds, Unchecked};
 use crate::webhooks::schemes::hmac::{Algorithm, Encoding, Hmac, TimeIn};
 use crate::webhooks::schemes::{Scheme, paypal, standard};
@@ -55,6 +55,14 @@ impl Layout {
         self
     }
 
+    fn delivered_with(self, delivery_fields: &'static [&'static str]) -> Self {
+        Self { delivery_fields, ..self }
+    }
+
+    fn alike_unless(self, unless: &str, kinds: &'static [&'static str]) -> Self {
+        Self { lookalikes: Some(Lookalikes { unless: fields("", unless), kinds }), ..self }
+    }
+
     fn keeping(self, kept_headers: &'static [&'static str]) -> Self {
         Self { kept_headers, ..self }
     }
@@ -74,13 +82,15 @@ pub fn row(name: &str, feed_algorithm: Algorithm) -> Option<(Scheme, Layout)> {
             // `success` is part of the identity, so that a changed outcome is a new event.
             let layout = by_fields(&item("@eventCode @pspReference @success"), "", &item("@eventCode"))
                 .stating("", &item("@amount/value @amount/currency @merchantReference @originalReference"));
-            (Scheme::AdyenItems, Layout { batch: Some("notificationItems"), ..layout })
+            (Scheme::AdyenItems, Layout { batch: Some("notificationItems"), stated: Stated::AdyenSignedText, ..layout })
         }
         "adyen-platform" => (
             hmac(Hmac { key_encoding: Some(Encoding::Hex), ..of_body("hmacsignature").base64() }),
             Layout {
                 sequence: Some(("/data/id".into(), "/data/sequenceNumber".into())),
-                ..by_fields("/type /data/id /data/sequenceNumber", "", "/type").stating("/data", USUAL)
+                ..by_fields("/type /data/id /data/sequenceNumber", "", "/type")
+                    .stating("/data", USUAL)
+                    .delivered_with(&["timestamp"])
             },
         ),
         "airwallex" => (
@@ -95,7 +105,7 @@ pub fn row(name: &str, feed_algorithm: Algorithm) -> Option<(Scheme, Layout)> {
                 algorithm: feed_algorithm,
                 ..of_body("x-signature").timed(DOTTED, header("x-timestamp"), Seconds)
             }),
-            Layout { identity: Identity::BankFeed, ..Layout::default() },
+            Layout { identity: Identity::BankFeed, ..Layout::default() }.delivered_with(&["timestamp"]),
         ),
         "cashfree-payouts" => (
             hmac(of_body("x-webhook-signature").base64().timed(
@@ -114,11 +124,15 @@ pub fn row(name: &str, feed_algorithm: Algorithm) -> Option<(Scheme, Layout)> {
         "dwolla" => (hmac(of_body("x-request-signature-sha-256")), by_id("/id", "/topic").stating("", "/resourceId")),
         "flutterwave" => (
             hmac(of_body("flutterwave-signature").base64()),
-            by_id("/webhook_id|/id", "/type").stating("/data", USUAL).stating("/data", "/destination_currency"),
+            by_id("/webhook_id|/id", "/type")
+                .stating("/data", USUAL)
+                .stating("/data", "/destination_currency")
+                .delivered_with(&["timestamp"]),
         ),
         "flutterwave-v3" => (
             Scheme::SharedSecret("verif-hash"),
-            by_fields("/event /data/id /data/status", "", "/event|/event.type").stating("/data", USUAL),
+            Layout { is_unsigned: true, ..by_fields("/event /data/id /data/status", "", "/event|/event.type") }
+                .stating("/data", USUAL),
         ),
         "github" => (
             hmac(of_body("x-hub-signature-256").prefixed("sha256=")),
@@ -147,19 +161,26 @@ pub fn row(name: &str, feed_algorithm: Algorithm) -> Option<(Scheme, Layout)> {
                 ..by_id("/id", "/event_type")
                     .stating("/resource", "/id /amount/value /amount/total /status")
                     .stating("/resource", "/payout_item_id /payout_item/amount /transaction_status")
+                    .delivered_with(&["links", "status", "transmissions"])
             },
         ),
         "paystack" => (
             hmac(Hmac { algorithm: Algorithm::Sha512, ..of_body("x-paystack-signature") }),
-            by_fields("/event /data/id", "/data/updated_at|/data/updatedAt", "/event").stating("/data", USUAL),
+            by_fields("/event /data/id", "/data/updated_at|/data/updatedAt", "/event")
+                .stating("/data", USUAL)
+                .alike_unless(
+                    "/data/id /data/reference /data/refund_reference /data/transfer_code",
+                    &["charge.dispute.remind"],
+                ),
         ),
         "plaid" => (
             Scheme::Plaid,
             Layout {
-                identity: Identity::Delivery,
+                identity: Identity::ContentSinceFormat2,
                 kind: fields("", "/webhook_type /webhook_code"),
                 ..Layout::default()
-            },
+            }
+            .alike_unless("/timestamp /transfer_id", &[]),
         ),
         "razorpay" => (
             hmac(of_body("x-razorpay-signature")),
@@ -187,7 +208,14 @@ pub fn row(name: &str, feed_algorithm: Algorithm) -> Option<(Scheme, Layout)> {
         "standard-webhooks-v2a" => (Scheme::StandardV2a, standard_layout()),
         "stripe" => (
             hmac(t_and_v1("stripe-signature", Seconds)),
-            by_id("/id", "/type").stating("/data/object", USUAL).stating("", "/related_object/id"),
+            Layout { mixes_modes: true, ..by_id("/id", "/type") }
+                .stating("/data/object", USUAL)
+                .stating("", "/related_object/id")
+                .delivered_with(&[
+                    "/data/object/hosted_invoice_url",
+                    "/data/object/invoice_pdf",
+                    "/data/object/receipt_url",
+                ]),
         ),
         "truelayer" => (
             Scheme::TrueLayer,
@@ -202,6 +230,7 @@ pub fn row(name: &str, feed_algorithm: Algorithm) -> Option<(Scheme, Layout)> {
                 "/event_type",
             )
             .stating("/data", "/previous_state /currency /failure_reason_code /resource/refund_amount")
+            .delivered_with(&["schema_version", "subscription_id"])
             .keeping(&["x-delivery-id"]),
         ),
         _ => return None,

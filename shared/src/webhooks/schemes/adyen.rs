@@ -18,7 +18,7 @@ const SIGNED_FIELDS: [&str; 8] = [
     "/success",
 ];
 
-fn signed_text(item: &Value) -> String {
+pub fn signed_text(item: &Value) -> String {
     let field = |pointer| match item.pointer(pointer) {
         Some(Value::String(text)) => text.clone(),
         Some(Value::Null) | None => String::new(),

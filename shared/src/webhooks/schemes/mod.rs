@@ -46,12 +46,20 @@ impl Scheme {
             Self::Standard(_) if no_secrets && source.public_key.is_none() => Some("secrets or public_key"),
             Self::StandardV2a | Self::Wise if source.public_key.is_none() => Some("public_key"),
             Self::StandardV2a if source.endpoint_id.is_none() => Some("endpoint_id"),
-            Self::PayPal if source.webhook_id.is_none() => Some("webhook_id"),
+            Self::Wise if source.webhook_id.is_empty() => Some(
+                "webhook_id, your subscription's id or a list of them: Wise signs every customer's events with one key",
+            ),
+            Self::PayPal if source.webhook_id.len() != 1 => Some("webhook_id, and only one"),
             Self::Plaid if source.jwks.is_none() && (source.client_id.is_none() || source.api_key.is_none()) => {
                 Some("client_id and api_key, to fetch its keys, or jwks")
             }
             _ => None,
         }
+    }
+
+    /// Whether a verified request only tries the URL, and tells of no event.
+    pub fn is_set_up_test(&self, body: &[u8]) -> bool {
+        matches!(self, Self::Wise) && wise::is_set_up_test(body)
     }
 }
 

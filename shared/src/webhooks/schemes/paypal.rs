@@ -40,7 +40,7 @@ impl<'a> Transmission<'a> {
         if !is_paypal_certificate(certificate_url) {
             return Err(Failure::Untrusted("the certificate URL is not one of PayPal's"));
         }
-        let webhook_id = source.webhook_id.as_deref().unwrap_or_default();
+        let webhook_id = source.webhook_id.first().map_or("", String::as_str);
         let signed = format!("{id}|{time}|{webhook_id}|{}", crc32fast::hash(request.body));
         Ok(Self { id, signed, signature, certificate_url, now_s: request.now.as_second().unsigned_abs() })
     }
