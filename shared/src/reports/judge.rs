@@ -74,6 +74,15 @@ pub fn differences(line: &Line, payout: &Payout, origin: Origin) -> Vec<Differen
     found.into_iter().flatten().collect()
 }
 
+/// A return can bring the fee back too, in one amount. This parts the two.
+pub fn part_refunded_fee(line: &mut Line, payout: &Payout) {
+    let amount = payout.terms.money.amount;
+    if line.meaning == Meaning::Returned && line.fee.is_none() && line.amount == amount + payout.fee_seen {
+        line.amount = amount;
+        line.fee = Some(payout.fee_seen).filter(|fee| !fee.is_zero());
+    }
+}
+
 /// Whether a line that names `payout` can be about its own money, whatever else may be wrong with it.
 pub fn is_its_payment(line: &Line, payout: &Payout) -> bool {
     let money = Money { amount: line.amount, currency: line.currency };

@@ -64,8 +64,9 @@ impl Resume {
 
 async fn stored_name(remote: &Remote, name: &str) -> anyhow::Result<Value> {
     let sources = remote.list("/v1/sources", json!({}), usize::MAX).await?;
-    let source = sources.into_iter().find(|source| source["name"] == name || source["renamed_to"] == name);
-    Ok(source.ok_or_else(|| anyhow::anyhow!("UNKNOWN_SOURCE: there is no source named {name:?}"))?["name"].take())
+    let source = sources.iter().find(|source| source["name"] == name || source["renamed_from"] == name);
+    let source = source.ok_or_else(|| anyhow::anyhow!("UNKNOWN_SOURCE: there is no source named {name:?}"))?;
+    Ok(source[if source["renamed_from"].is_null() { "name" } else { "renamed_from" }].clone())
 }
 
 pub fn show(remote: &Remote, mut pauses: Value) -> Exit {

@@ -46,28 +46,21 @@ impl Progress {
     }
 }
 
-/// Each line's payout: by the provider's id, else by the client's reference, else by our own id given as a reference.
+/// Each line's payout: by the provider's id, else by its reference, which is our own id or the client's name for it.
 pub(in crate::reports) async fn payouts_of(
     stack: &Stack,
     source: &Source,
     lines: &[&Line],
 ) -> Result<Vec<Option<Payout>>> {
-    let links_of = |line: &Line| {
-        let by_provider = line.provider_payout_id.iter().map(|id| query::provider_key(&source.name, id));
-        by_provider
-            .chain(line.reference.iter().map(|reference| query::reference_key(source.client(), reference)))
-            .collect::<Vec<_>>()
-    };
-    let links: BTreeMap<Key, String> =
-        stack.store.get_docs(&lines.iter().flat_map(|line| links_of(line)).collect::<Vec<_>>()).await?;
+    let by_provider = |line: &Line| line.provider_payout_id.as_ref().map(|id| query::provider_key(&source.name, id));
+    let by_reference = |line: &Line| line.reference.as_ref().map(|name| query::reference_key(source.client(), name));
+    let links: Vec<_> = lines.iter().flat_map(|line| [by_provider(line), by_reference(line)]).flatten().collect();
+    let links: BTreeMap<Key, String> = stack.store.get_docs(&links).await?;
     let candidates = |line: &&Line| {
+        let follow = |link: Option<Key>| links.get(&link?);
         let own = line.reference.as_ref().filter(|reference| Payout::is_id(reference));
-        links_of(line)
-            .iter()
-            .filter_map(|link| links.get(link))
-            .chain(own)
-            .map(|id| Payout::key_of(id))
-            .collect::<Vec<_>>()
+        let ids = [follow(by_provider(line)), own, follow(by_reference(line))];
+        ids.into_iter().flatten().map(|id| Payout::key_of(id)).collect::<Vec<_>>()
     };
     let candidates: Vec<_> = lines.iter().map(candidates).collect();
     let payouts: BTreeMap<Key, Payout> = stack.store.get_docs(&candidates.concat()).await?;
@@ -85,8 +78,8 @@ impl Run<'_> {
         let mut reported = String::new();
         for batch in lines[progress.done..].chunks(BATCH) {
             let batch = batch.iter().map(|line| serde_json::from_slice(line)).collect::<Result<Vec<StoredLine>, _>>();
-            let batch = batch.or_transient("reading a report's lines")?;
-            reported.extend(self.match_batch(&mut results, &batch).await?.into_iter().map(|id| id + "\n"));
+            let mut batch = batch.or_transient("reading a report's lines")?;
+            reported.extend(self.match_batch(&mut results, &mut batch).await?.into_iter().map(|id| id + "\n"));
             progress.done += batch.len();
             if results.is_full() || !self.has_time() {
                 break;
@@ -103,13 +96,16 @@ impl Run<'_> {
     }
 
     /// Returns the ids of the payouts that had a line.
-    async fn match_batch(&self, results: &mut Results, batch: &[StoredLine]) -> Result<Vec<String>> {
+    async fn match_batch(&self, results: &mut Results, batch: &mut [StoredLine]) -> Result<Vec<String>> {
         let payouts =
             payouts_of(self.stack, self.source, &batch.iter().map(|stored| &stored.line).collect::<Vec<_>>()).await?;
         let (mut outcomes, mut by_payout) = (Vec::new(), BTreeMap::<&str, (&Payout, Vec<_>)>::new());
-        for (stored, payout) in batch.iter().zip(&payouts) {
+        for (stored, payout) in batch.iter_mut().zip(&payouts) {
             match payout {
-                Some(payout) => by_payout.entry(&payout.id).or_insert((payout, Vec::new())).1.push(stored),
+                Some(payout) => {
+                    judge::part_refunded_fee(&mut stored.line, payout);
+                    by_payout.entry(&payout.id).or_insert((payout, Vec::new())).1.push(&*stored);
+                }
                 None => outcomes.push(Outcome::new(About::Stranger(&stored.line), Kind::UnknownToUs)),
             }
         }
