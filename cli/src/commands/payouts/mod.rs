@@ -11,6 +11,7 @@ use super::args::{Period, id, time};
 use super::erase::Erase;
 use super::remote::Remote;
 use super::{Exit, verdict};
+use crate::client::Posted;
 use crate::confirm;
 use crate::screen::{self, items, say, text};
 
@@ -234,8 +235,11 @@ impl Action {
 
 /// Creates or adopts. A repeat is answered with the payout as it first was, so the present one is shown in its place.
 async fn open(remote: &Remote, path: &str, body: Value, key: &str) -> Exit {
-    let accepted = remote.post_once(path, body, key).await?;
-    let payout = remote.get(&format!("/v1/payouts/{}", text(&accepted["id"])), Value::Null).await?;
+    let Posted { answer: mut payout, is_replay } = remote.post_keyed(path, body, key).await?;
+    if is_replay {
+        screen::note("This payout was made before, and nothing new was done. This is how it stands now.");
+        payout = remote.get(&format!("/v1/payouts/{}", text(&payout["id"])), Value::Null).await?;
+    }
     remote.show(&payout, show_with_next_step)
 }
 
