@@ -1,9 +1,6 @@
 //! `Idempotency-Key`, on every POST.
 
-#[path = "query.rs"]
-mod query;
-#[path = "terminal.rs"]
-mod terminal;
+
 
 use std::collections::BTreeSet;
 use std::time::Duration;

@@ -21,6 +21,8 @@ mod ledger;
 mod monitoring;
 mod payouts;
 mod process;
+mod query;
+mod terminal;
 mod rename;
 mod reports;
 mod simulation;

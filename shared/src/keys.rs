@@ -114,7 +114,20 @@ async fn save(store: &Store, key: &ApiKey, digest: &str) -> Result<()> {
 }
 
 pub fn generate(host: &Host) -> Secret {
-    format!("shk_{}{}", host.random_id(), host.random_id()).into()
+    secret_from(&(host.random_id() + &host.random_id()))
+}
+
+pub fn secret_from(random: &str) -> Secret {
+    format!("shk_{random}").into()
+}
+
+fn id_of(digest: &str) -> String {
+    derived_id("key", &[digest])
+}
+
+/// The key with this secret, usable or not.
+pub async fn find(store: &Store, secret: &Secret) -> Result<Option<ApiKey>> {
+    store.get_doc(&item_key(&id_of(&sha256(secret.expose_secret().as_bytes())))).await
 }
 
 pub async fn register(
@@ -132,7 +145,7 @@ pub async fn register(
     let digest = sha256(secret.expose_secret().as_bytes());
     let made_by = maker.into_iter().flat_map(|maker| [&maker.id].into_iter().chain(&maker.made_by)).cloned().collect();
     let key = ApiKey {
-        actor: Actor { id: derived_id("key", &[&digest]), name: new.name, made_by },
+        actor: Actor { id: id_of(&digest), name: new.name, made_by },
         client: new.client,
         role: new.role,
         created_at: host.now(),
@@ -145,7 +158,7 @@ pub async fn register(
 
 pub async fn authenticate(store: &Store, now: Timestamp, presented: &str) -> Result<ApiKey> {
     let digest = sha256(presented.as_bytes());
-    let item = store.get(&item_key(&derived_id("key", &[&digest]))).await?;
+    let item = store.get(&item_key(&id_of(&digest))).await?;
     let item = item.filter(|item| item.text("digest").unwrap_or_default().as_bytes().ct_eq(digest.as_bytes()).into());
     usable(item, now)
 }

@@ -140,13 +140,14 @@ async fn has_stored(remote: &Remote, source: &str) -> anyhow::Result<bool> {
 
 async fn check_stack(remote: &Remote, settings: Option<&Settings>, checks: &mut Checks) -> anyhow::Result<()> {
     check_sources(remote, settings, checks).await?;
-    for (check, path, query, command) in [
-        ("dead letters", "/v1/dead-letters", json!({}), "dead-letters list"),
-        ("payouts in review", "/v1/payouts", json!({"state": "review"}), "payouts review"),
-        ("open breaks", "/v1/breaks", json!({}), "breaks list"),
-        ("pauses", "/v1/payouts/pauses", json!({}), "payouts pauses"),
+    let whole_stack = remote.for_whole_stack();
+    for (check, asked, path, query, command) in [
+        ("dead letters", remote, "/v1/dead-letters", json!({}), "dead-letters list"),
+        ("payouts in review", remote, "/v1/payouts", json!({"state": "review"}), "payouts review"),
+        ("open breaks", remote, "/v1/breaks", json!({}), "breaks list"),
+        ("pauses", &whole_stack, "/v1/payouts/pauses", json!({}), "payouts pauses"),
     ] {
-        let is_clear = remote.list(path, query, 1).await?.is_empty();
+        let is_clear = asked.list(path, query, 1).await?.is_empty();
         checks.note(format!("no {check}"), (!is_clear).then(|| format!("there are some; see `settlehook {command}`")));
     }
     let mut stuck = None;
@@ -170,7 +171,7 @@ async fn check_stack(remote: &Remote, settings: Option<&Settings>, checks: &mut 
         "endpoints are enabled",
         disabled.map(|it| format!("mend it, then `settlehook endpoints update {} --enabled true`", text(&it["id"]))),
     );
-    let is_balanced = remote.get("/v1/ledger/trial-balance", Value::Null).await?["balanced"] == true;
+    let is_balanced = whole_stack.get("/v1/ledger/trial-balance", Value::Null).await?["balanced"] == true;
     checks.note(
         "the ledger balances",
         (!is_balanced).then(|| "pause payouts, and run `settlehook ledger verify`".into()),

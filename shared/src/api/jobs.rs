@@ -155,7 +155,7 @@ pub struct KindSecret {
 }
 
 /// The secrets that the stack has derived for kinds that name none.
-pub async fn secrets(State(stack): App) -> Answer<Page<KindSecret>> {
+pub async fn secrets(State(stack): App, page: PageRequest) -> Answer<Page<KindSecret>> {
     let mut data = Vec::new();
     for (name, kind) in stack.settings.jobs.iter().filter(|(_, kind)| kind.secret.is_none()) {
         data.push(KindSecret {
@@ -163,5 +163,5 @@ pub async fn secrets(State(stack): App) -> Answer<Page<KindSecret>> {
             secret: handler::secret(&stack, name, kind).await?.expose_secret().into(),
         });
     }
-    ok(Page { data, next_cursor: None })
+    ok(page.cut(data)?)
 }

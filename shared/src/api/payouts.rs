@@ -208,8 +208,8 @@ pub async fn resume(State(stack): App, caller: Operator, Body(resume): Body<Resu
     pauses(State(stack)).await
 }
 
-pub async fn pauses(State(stack): App) -> Answer<Page<Pause>> {
-    ok(Page { data: pause::list(&stack).await?, next_cursor: None })
+pub async fn pauses(State(stack): App, page: PageRequest) -> Answer<Page<Pause>> {
+    ok(page.cut(pause::list(&stack).await?)?)
 }
 
 pub async fn recover(State(stack): App, caller: Operator, Body(request): Body<Recover>) -> Answer<Recovered> {

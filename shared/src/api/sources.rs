@@ -7,7 +7,7 @@ use super::extract::Id;
 use super::{Answer, App, Body, Caller, Params, ok};
 use crate::background::known_sources;
 use crate::events::delivery_stats::{self, Stats};
-use crate::store::Page;
+use crate::store::{Page, PageRequest};
 use crate::webhooks::stripe_api::{self, Backfill, Backfilled};
 
 #[derive(Serialize, JsonSchema)]
@@ -30,7 +30,7 @@ pub struct Sources {
     missing: Vec<String>,
 }
 
-pub async fn list(State(stack): App, caller: Caller) -> Answer<Sources> {
+pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answer<Sources> {
     let missing = if caller.scope().is_none() { known_sources::missing(&stack).await? } else { Vec::new() };
     let sources =
         stack.settings.sources.values().filter(|source| source.is_seen_by(caller.scope())).map(|source| Source {
@@ -42,7 +42,7 @@ pub async fn list(State(stack): App, caller: Caller) -> Answer<Sources> {
             ordered: source.window().is_some(),
             payouts: source.payouts.is_some(),
         });
-    ok(Sources { page: Page { data: sources.collect(), next_cursor: None }, missing })
+    ok(Sources { page: page.cut(sources.collect())?, missing })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -40,8 +40,8 @@ impl Entropy for System {
 }
 
 impl Log for System {
-    fn write(&self, mut line: String) {
-        line.push('\n');
+    fn write(&self, line: String) {
+        let line = format!("{}\n", crate::sheet::printable(&line));
         // A closed pipe must not stop payments.
         let _ = std::io::stdout().write_all(line.as_bytes());
     }

@@ -101,6 +101,14 @@ impl PageRequest {
         Self { limit: MAX_PAGE, cursor }
     }
 
+    /// This page of a short list that is held whole.
+    pub fn cut<T>(&self, all: Vec<T>) -> Result<Page<T>> {
+        let start = self.position::<usize>()?.unwrap_or(0);
+        let end = start.saturating_add(self.limit);
+        let next_cursor = (end < all.len()).then(|| Page::cursor(&end));
+        Ok(Page { data: all.into_iter().skip(start).take(self.limit).collect(), next_cursor })
+    }
+
     /// What [`Page::cursor`] was given.
     pub fn position<T: DeserializeOwned>(&self) -> Result<Option<T>> {
         let read = |cursor: &String| {
