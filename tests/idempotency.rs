@@ -1,7 +1,5 @@
 //! `Idempotency-Key`, on every POST.
 
-
-
 use std::collections::BTreeSet;
 use std::time::Duration;
 

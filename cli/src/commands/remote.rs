@@ -51,6 +51,10 @@ impl Deref for Remote {
 }
 
 impl Remote {
+    /// The same stack and key without `--client`, for a route that is about the whole stack.
+    pub fn for_whole_stack(&self) -> Self {
+        Self { client: Client { acting_for: None, ..self.client.clone() }, json: self.json }
+    }
     pub fn new(RemoteArgs { url, client, json }: RemoteArgs) -> anyhow::Result<Self> {
         let is_local = url.parse().is_ok_and(|uri| is_loopback(&uri));
         let local_key =

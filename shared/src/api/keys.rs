@@ -5,10 +5,10 @@ use serde::Serialize;
 use super::extract::Id;
 use super::{Answer, App, Body, Operator, ok};
 use crate::deliveries::signing;
+use crate::idempotency;
 use crate::keys::{self, ApiKey, NewKey};
 use crate::platform::secrets::ExposeSecret;
 use crate::store::{Page, PageRequest};
-use crate::idempotency;
 
 #[derive(Serialize, JsonSchema)]
 pub struct MadeKey {
@@ -31,8 +31,6 @@ pub async fn create(State(stack): App, caller: Operator, Body(new): Body<NewKey>
     };
     ok(MadeKey { made, key: secret.expose_secret().into() })
 }
-
-
 
 pub async fn list(State(stack): App, page: PageRequest) -> Answer<Page<ApiKey>> {
     ok(keys::list(&stack.store, &page).await?)
