@@ -189,7 +189,7 @@ pub struct NewPause {
 /// Answers with the pauses that are then in force.
 pub async fn pause(State(stack): App, caller: Operator, Body(new): Body<NewPause>) -> Answer<Page<Pause>> {
     pause::pause(&stack, stored_name(&stack, &new.source)?, &new.reason.0, &caller.actor).await?;
-    pauses(State(stack)).await
+    pauses(State(stack), PageRequest::full(None)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -205,7 +205,7 @@ pub struct Resume {
 /// Answers with the pauses that are still in force.
 pub async fn resume(State(stack): App, caller: Operator, Body(resume): Body<Resume>) -> Answer<Page<Pause>> {
     pause::resume(&stack, stored_name(&stack, &resume.source)?, resume.version, &caller.actor).await?;
-    pauses(State(stack)).await
+    pauses(State(stack), PageRequest::full(None)).await
 }
 
 pub async fn pauses(State(stack): App, page: PageRequest) -> Answer<Page<Pause>> {
