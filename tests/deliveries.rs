@@ -12,7 +12,7 @@ use crate::world::{ADMIN, DAY, HOUR, MINUTE, Receiver, World, column, entry};
 
 /// Sources that check signatures as a receiver would.
 const VERIFIERS: &str = "[sources.standard]\nprovider = 'standard-webhooks'\nsecrets = ['ssm:endpoint']\n\
-    [sources.plain]\nprovider = 'hmac'\nsecrets = ['ssm:endpoint']\nhmac = { header = 'x-webhook-signature', prefix = 'sha256=' }";
+    [sources.plain]\nprovider = 'hmac'\nsecrets = ['ssm:endpoint']\nhmac = { header = 'x-webhook-signature', prefix = 'sha256=', id = '/id' }";
 
 fn path(endpoint: &Value, rest: &str) -> String {
     format!("/v1/endpoints/{}{rest}", endpoint["id"].as_str().unwrap())

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::query::{self as events, Filter};
+use crate::events::query as events;
 use crate::payouts::{Payout, query as payouts};
 use crate::store::due::Kind;
 use crate::store::{Condition, Item, Key, PageRequest, Range, Write};
@@ -62,7 +62,7 @@ pub async fn missing(stack: &Stack) -> Result<Vec<String>> {
     let busy = with_work_or_recent_payouts(stack).await?;
     let mut missing = Vec::new();
     for name in gone {
-        if busy.contains(&name) || has_events(stack, &name).await? {
+        if busy.contains(&name) || events::any_stored_under(stack, &name).await? {
             missing.push(name);
         }
     }
@@ -77,14 +77,4 @@ async fn with_work_or_recent_payouts(stack: &Stack) -> Result<BTreeSet<String>> 
     let newest = stack.store.list_docs::<Payout>(&payouts::listing(None, None), &PageRequest::full(None)).await?;
     let paying = newest.data.into_iter().map(|payout| payout.terms.source);
     Ok(lanes.into_iter().map(|lane| lane.source).chain(paying).collect())
-}
-
-async fn has_events(stack: &Stack, source: &str) -> Result<bool> {
-    for shadow in [false, true] {
-        let filter = Filter { source: Some(source.into()), shadow: Some(shadow), ..Filter::default() };
-        if !events::list(stack, None, &filter, &PageRequest { limit: 1, cursor: None }).await?.data.is_empty() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
