@@ -55,7 +55,7 @@ impl Order {
 }
 
 /// How many copies this call erased.
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Erased {
     pub events: usize,
     pub observations: usize,

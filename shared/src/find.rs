@@ -48,7 +48,7 @@ impl Kind {
     }
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Found {
     pub kind: Kind,
     pub id: String,
@@ -62,7 +62,7 @@ pub struct Found {
     pub timeline_capped: bool,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Matches {
     pub data: Vec<Found>,
     /// Whether there may be more matches than these.

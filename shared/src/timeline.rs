@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Stack;
 use crate::dead_letters::{self, Letter};
@@ -26,7 +26,7 @@ const MAX_LINES: usize = 300;
 const MAX_EVENTS: usize = 10;
 const MAX_LETTERS: usize = 10;
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "TimelineLine")]
 pub struct Line {
     pub at: Timestamp,
@@ -43,7 +43,7 @@ pub struct Line {
     pub legs: Vec<Leg>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "TimelineSubject")]
 pub struct About {
     pub kind: Kind,

@@ -66,7 +66,13 @@ async fn a_large_body_that_old_messages_shared_goes_with_the_last_event_that_has
     assert_eq!(twins.len(), 2);
     for twin in twins {
         assert!(copies().contains(&shared));
-        world.post(&format!("/v1/events/{}/erase", twin["id"].as_str().unwrap()), json!({"reason": "r", "abandon_deliveries": true})).await.ok();
+        world
+            .post(
+                &format!("/v1/events/{}/erase", twin["id"].as_str().unwrap()),
+                json!({"reason": "r", "abandon_deliveries": true}),
+            )
+            .await
+            .ok();
     }
     assert_eq!(copies(), [""; 0]);
 }

@@ -19,25 +19,25 @@ pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answe
     ok(accounts::list(&stack.store, caller.scope(), &page).await?)
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct AccountBalances {
-    id: String,
-    client: String,
-    balances: Vec<CurrencyBalance>,
+    pub id: String,
+    pub client: String,
+    pub balances: Vec<CurrencyBalance>,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct CurrencyBalance {
-    currency: &'static str,
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct CurrencyBalance {
+    pub currency: String,
     #[serde(flatten)]
-    sums: Sums,
+    pub sums: Sums,
 }
 
 pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<AccountBalances> {
     let balances = accounts::balances(&stack.store, &caller.client, &id)
         .await?
         .into_iter()
-        .map(|Balance { account, sums }| CurrencyBalance { currency: account.currency.code(), sums });
+        .map(|Balance { account, sums }| CurrencyBalance { currency: account.currency.code().into(), sums });
     ok(AccountBalances { id, client: caller.client, balances: balances.collect() })
 }
 

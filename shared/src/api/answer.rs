@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::{HeaderValue, StatusCode, header};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
 use crate::idempotency::{REPLAYED_HEADER, Recorded};
@@ -53,12 +53,12 @@ impl IntoResponse for Raw {
     }
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Error")]
 pub struct ErrorBody {
-    error: Code,
+    pub error: Code,
     /// What is wrong and what to do, for people.
-    message: String,
+    pub message: String,
 }
 
 /// The cause of a transient fault, on its way to the log. Callers are not shown our internals.

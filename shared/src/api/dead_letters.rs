@@ -1,6 +1,6 @@
 use axum::extract::State;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::extract::{Id, Why};
 use super::{Answer, App, Body, Caller, Params, ok};
@@ -16,12 +16,12 @@ pub async fn list(
     ok(dead_letters::list(&stack, caller.scope(), &filter, &page).await?)
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct DeadLetterDetail {
     #[serde(flatten)]
-    letter: Letter,
+    pub letter: Letter,
     /// The queue message, whole. Empty once it has been erased.
-    message: String,
+    pub message: String,
 }
 
 pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<DeadLetterDetail> {

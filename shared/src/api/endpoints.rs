@@ -29,10 +29,10 @@ pub async fn update(State(stack): App, caller: Caller, Id(id): Id, Body(changes)
     ok(endpoints::update(&stack, endpoints::get(&stack, caller.scope(), &id).await?, changes).await?)
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Deleted {
-    id: String,
-    deleted: bool,
+    pub id: String,
+    pub deleted: bool,
 }
 
 pub async fn delete(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Deleted> {
@@ -40,9 +40,9 @@ pub async fn delete(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Del
     ok(Deleted { id, deleted: true })
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Pinged {
-    delivery_id: String,
+    pub delivery_id: String,
 }
 
 pub async fn ping(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Pinged, 202> {

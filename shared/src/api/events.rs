@@ -31,13 +31,13 @@ pub async fn list(
     ok(query::list(&stack, caller.scope(), &filter, &page).await?)
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct EventDetail {
     #[serde(flatten)]
-    event: Event,
-    decisions: Vec<Decided>,
+    pub event: Event,
+    pub decisions: Vec<Decided>,
     /// Null if it has been erased, or is in `body_base64`.
-    body: Option<String>,
+    pub body: Option<String>,
     /// The body, where it is not UTF-8 or is too large to escape.
     #[serde(skip_serializing_if = "Option::is_none")]
     body_base64: Option<String>,
@@ -71,9 +71,9 @@ pub async fn replay(State(stack): App, caller: Caller, Body(request): Body<Repla
     ok(replay::replay(&stack, caller.scope(), request).await?)
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Injected {
-    trace_id: String,
+    pub trace_id: String,
 }
 
 pub async fn inject_duplicate(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Injected, 202> {

@@ -148,10 +148,10 @@ pub async fn cancel(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Vie
     ok(jobs::cancel(&stack, caller.scope(), &id).await?.view(None))
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct KindSecret {
-    kind: String,
-    secret: String,
+    pub kind: String,
+    pub secret: String,
 }
 
 /// The secrets that the stack has derived for kinds that name none.

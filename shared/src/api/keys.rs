@@ -1,6 +1,6 @@
 use axum::extract::State;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::extract::Id;
 use super::{Answer, App, Body, Operator, ok};
@@ -10,12 +10,12 @@ use crate::keys::{self, ApiKey, NewKey};
 use crate::platform::secrets::ExposeSecret;
 use crate::store::{Page, PageRequest};
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct MadeKey {
     #[serde(flatten)]
-    made: ApiKey,
+    pub made: ApiKey,
     /// Shown only this once.
-    key: String,
+    pub key: String,
 }
 
 pub async fn create(State(stack): App, caller: Operator, Body(new): Body<NewKey>) -> Answer<MadeKey, 201> {

@@ -36,11 +36,11 @@ pub async fn trial_balance(State(stack): App, Params(AsOf { as_of }): Params<AsO
     ok(totals::trial_balance(&stack, as_of).await?)
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Verified {
     #[serde(flatten)]
-    findings: Findings,
-    next_cursor: Option<String>,
+    pub findings: Findings,
+    pub next_cursor: Option<String>,
 }
 
 pub async fn verify(State(stack): App, page: PageRequest) -> Answer<Verified> {

@@ -2,7 +2,7 @@
 
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::answer::ErrorBody;
@@ -18,14 +18,14 @@ const ABOUT: &str = "Events, payouts, the ledger, jobs and outbound webhooks. Am
     units. A query parameter that a route does not list, or one given twice, is refused with 400. Providers post to \
     /webhooks/{source}, each in its own format, which this document does not cover.";
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Health {
-    status: &'static str,
-    version: &'static str,
+    pub status: String,
+    pub version: String,
 }
 
 pub async fn health() -> Answer<Health> {
-    ok(Health { status: "ok", version: VERSION })
+    ok(Health { status: "ok".into(), version: VERSION.into() })
 }
 
 pub async fn document() -> Answer<Value> {

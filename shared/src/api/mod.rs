@@ -16,6 +16,7 @@ mod jobs;
 mod keys;
 mod ledger;
 mod meta;
+pub mod models;
 mod once;
 mod operation;
 mod payouts;

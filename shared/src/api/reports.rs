@@ -19,12 +19,12 @@ pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Repor
     ok(record::get(&stack, caller.scope(), &id).await?)
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ApprovedReport {
     #[serde(flatten)]
-    report: Report,
+    pub report: Report,
     /// The job that applies its lines.
-    applied_by: jobs::View,
+    pub applied_by: jobs::View,
 }
 
 pub async fn approve(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer<ApprovedReport> {

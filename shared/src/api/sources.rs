@@ -10,24 +10,24 @@ use crate::events::delivery_stats::{self, Stats};
 use crate::store::{Page, PageRequest};
 use crate::webhooks::stripe_api::{self, Backfill, Backfilled};
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Source {
-    name: String,
+    pub name: String,
     /// Its first name, under which its events and payouts are stored and shown.
-    renamed_from: Option<String>,
-    provider: String,
-    client: String,
-    shadow: bool,
-    ordered: bool,
-    payouts: bool,
+    pub renamed_from: Option<String>,
+    pub provider: String,
+    pub client: String,
+    pub shadow: bool,
+    pub ordered: bool,
+    pub payouts: bool,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Sources {
     #[serde(flatten)]
-    page: Page<Source>,
+    pub page: Page<Source>,
     /// Sources that have events or payouts stored, and that the settings neither name nor retire. Only staff see them.
-    missing: Vec<String>,
+    pub missing: Vec<String>,
 }
 
 pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answer<Sources> {

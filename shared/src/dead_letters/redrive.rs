@@ -36,7 +36,7 @@ pub struct Redrive {
     pub until: Option<Timestamp>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Redriven {
     pub redriven: usize,
     pub dry_run: bool,

@@ -3,7 +3,7 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::delivery::{self, Delivery, PING, State};
@@ -56,7 +56,7 @@ pub async fn one(stack: &Stack, client: Option<&str>, id: &str) -> Result<Delive
     Ok(delivery)
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Resent {
     pub resent: usize,
     pub next_cursor: Option<String>,

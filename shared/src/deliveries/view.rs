@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::endpoints::{Disabled, Endpoint};
 use crate::Result;
@@ -11,7 +11,7 @@ use crate::output::TypeFilter;
 use crate::platform::secrets::{ExposeSecret, Secret};
 use crate::store::Item;
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Endpoint")]
 pub struct View {
     pub id: String,
@@ -27,7 +27,7 @@ pub struct View {
     pub created_at: Timestamp,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "EndpointWithSecret")]
 pub struct WithSecret {
     #[serde(flatten)]

@@ -18,7 +18,7 @@ const SAMPLE: usize = 2000;
 /// A retry storm of short delays would make the horizon a hot item.
 const MIN_RECORDED_HORIZON_S: i64 = 60;
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Stats {
     pub source: String,
     /// Where the sample starts. `None` if it covers all that is stored.
@@ -35,7 +35,7 @@ pub struct Stats {
     pub warning: Option<String>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Spread {
     pub min: i64,
     pub median: i64,

@@ -31,7 +31,7 @@ pub struct Replay {
     pub cursor: Option<String>,
 }
 
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Replayed {
     pub events: usize,
     pub next_cursor: Option<String>,

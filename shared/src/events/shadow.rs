@@ -50,7 +50,7 @@ impl Projection {
 }
 
 /// A shadow event beside the state that it would have changed.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Compared {
     #[serde(flatten)]
     pub event: Event,

@@ -25,11 +25,11 @@ pub struct NewUpload {
 }
 
 /// Where to send a file's bytes. `id` then goes in a job's `uploads`.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct UploadLink {
     pub id: String,
     pub url: String,
-    pub method: &'static str,
+    pub method: String,
     pub expires_at: Timestamp,
 }
 
@@ -63,7 +63,7 @@ pub async fn begin(stack: &Stack, client: &str, new: NewUpload) -> Result<Upload
         upload = earlier.ok_or("it has just been used").or_transient("making an upload")?;
     }
     let url = stack.blobs.link(&upload.file.blob, Link::Put { size: upload.file.size }, URL_LIFE)?;
-    Ok(UploadLink { id, url, method: "PUT", expires_at: now + URL_LIFE })
+    Ok(UploadLink { id, url, method: "PUT".into(), expires_at: now + URL_LIFE })
 }
 
 /// The uploaded file, and the write that uses the upload up.

@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Failure, Job, Status};
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Job")]
 pub struct View {
     pub id: String,
@@ -26,7 +26,7 @@ pub struct View {
     pub finished_at: Option<Timestamp>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "JobProgress")]
 pub struct Progress {
     pub total_files: usize,
@@ -35,7 +35,7 @@ pub struct Progress {
     pub percentage: usize,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "JobFile")]
 pub struct FileView {
     pub name: String,

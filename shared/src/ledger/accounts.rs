@@ -59,7 +59,7 @@ impl Sums {
     }
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Balance {
     #[serde(flatten)]
     pub account: Account,
@@ -147,7 +147,7 @@ impl Progress {
     }
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StatementLine {
     #[serde(flatten)]
     pub entry: Entry,

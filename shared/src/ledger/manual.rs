@@ -1,7 +1,7 @@
 //! Entries that no payout makes: deposits, their corrections, and repayments of debt.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Account, BALANCE, Book, Entry, EntryKind, Movement, accounts, post};
 use crate::Stack;
@@ -11,7 +11,7 @@ use crate::keys::Actor;
 use crate::money::{Decimal, Money};
 use crate::store::{Condition, Item, Key, Outcome, Write};
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Deposited {
     #[serde(flatten)]
     pub entry: Entry,

@@ -154,7 +154,7 @@ async fn roll_up_once(store: &Store) -> Result<(usize, bool)> {
     })
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TrialBalance {
     pub balanced: bool,
     pub as_of: Option<Timestamp>,
@@ -162,7 +162,7 @@ pub struct TrialBalance {
     pub books: Vec<BookLine>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct BookLine {
     pub currency: String,
     pub book: Book,

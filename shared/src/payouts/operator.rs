@@ -1,7 +1,7 @@
 //! What people do to a payout: cancel it, take it to review, resolve it, approve it.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::approval::{Deed, check_second_person, needs_second_person};
 use super::commit;
@@ -63,7 +63,7 @@ pub struct Request<'a> {
     pub call: Option<Idempotent>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ActionStatus {
     Applied,
@@ -71,7 +71,7 @@ pub enum ActionStatus {
     Preview,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Acted {
     #[serde(flatten)]
     pub payout: View,

@@ -39,7 +39,7 @@ pub struct Recover {
     pub cursor: Option<String>,
 }
 
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Recovered {
     /// Ids of the payouts that were rebuilt.
     pub adopted: Vec<String>,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::commit::{Observed, Step};
 use super::observation::Channel;
@@ -11,7 +11,7 @@ use crate::keys::Actor;
 use crate::ledger::Entry;
 use crate::money::{Decimal, Money, at_scale};
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Payout")]
 pub struct View {
     pub id: String,
@@ -43,7 +43,7 @@ pub struct View {
     pub updated_at: Timestamp,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "PayoutDetail")]
 pub struct Detail {
     #[serde(flatten)]
@@ -53,7 +53,7 @@ pub struct Detail {
     pub entries: Vec<Entry>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Observation {
     pub version: u64,
     pub at: Timestamp,
@@ -61,7 +61,7 @@ pub struct Observation {
     pub observed: Observed,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TimelineLine {
     pub version: u64,
     pub at: Timestamp,

@@ -31,7 +31,7 @@ pub struct Backfill {
     pub cursor: Option<String>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Backfilled {
     pub queued: usize,
     pub next_cursor: Option<String>,

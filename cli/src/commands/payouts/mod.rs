@@ -237,7 +237,9 @@ impl Action {
 async fn open(remote: &Remote, path: &str, body: Value, key: &str) -> Exit {
     let Posted { answer: mut payout, is_replay } = remote.post_keyed(path, body, key).await?;
     if is_replay {
-        screen::note("This payout was made before, and nothing new was done. This is how it stands now.");
+        if !remote.json {
+            say("This payout was made before, and nothing new was done. This is how it stands now.\n");
+        }
         payout = remote.get(&format!("/v1/payouts/{}", text(&payout["id"])), Value::Null).await?;
     }
     remote.show(&payout, show_with_next_step)
