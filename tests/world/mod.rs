@@ -33,7 +33,7 @@ use shared::platform::queue::Queue;
 use shared::platform::secrets::Secrets;
 use shared::settings::Settings;
 use shared::webhooks::ingest::Ingest;
-use shared::{Platform, Stack, api};
+use shared::{Platform, Stack, web};
 use tower::ServiceExt;
 use wires::{FaultyTable, Gated, Network, Unguarded};
 
@@ -170,7 +170,7 @@ impl World {
     /// The same, with the functions' clocks set to `now`.
     pub fn deploy_at(&self, settings: &str, now: Timestamp) {
         let stack = self.instance(Arc::new(Settings::parse(settings).unwrap()), now.duration_since(self.now()));
-        let (ingest, router) = (Arc::new(Ingest::new(stack.platform.clone())), api::router(stack.clone()));
+        let (ingest, router) = (Arc::new(Ingest::new(stack.platform.clone())), web::router(stack.clone()));
         self.network.serve("hooks.test", move |request| {
             let ingest = ingest.clone();
             async move {

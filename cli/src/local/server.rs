@@ -22,6 +22,7 @@ use shared::platform::queue::Queue;
 use shared::platform::secrets::Secret;
 use shared::settings::Settings;
 use shared::store::{Page, PageRequest};
+use shared::web;
 use shared::webhooks::ingest::Ingest;
 use shared::{Code, Stack};
 use tokio::net::TcpListener;
@@ -87,7 +88,7 @@ pub async fn start(options: Options<'_>) -> anyhow::Result<Running> {
         Access::Operate,
         axum::routing::post(take_output),
     ));
-    let router = api::router(stack.clone())
+    let router = web::router(stack.clone())
         .route("/webhooks/{*source}", any(webhook).with_state(ingest))
         .route("/local/output", output.with_state(data.queues.clone()))
         .merge(super::links::router(data.blobs.clone()))

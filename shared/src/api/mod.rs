@@ -62,12 +62,11 @@ fn checked(stack: &Arc<Stack>, route: Route) -> MethodRouter<Arc<Stack>> {
 }
 
 pub fn router(stack: Arc<Stack>) -> Router {
-    let api = routes()
+    routes()
         .into_iter()
         .fold(Router::new(), |router, route| router.route(route.path, checked(&stack, route)))
         .fallback(async || Code::NotFound.because("there is no such route"))
         .method_not_allowed_fallback(async || Code::MethodNotAllowed.because("this route does not take that method"))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .with_state(stack.clone());
-    crate::console::mount(stack, api)
+        .with_state(stack)
 }

@@ -16,9 +16,9 @@ use super::Console;
 use super::session::Session;
 use super::view::layout::{self, Page};
 use crate::error::{Code, OrTransient, Result};
-use crate::find::Kind;
 use crate::keys::{self, Access, ApiKey};
 use crate::platform::http::form;
+use crate::search::Findable;
 use crate::text::{check_name, label};
 
 const ROWS: &str = "50";
@@ -116,7 +116,7 @@ impl Visit {
     }
 
     /// One thing with its timeline, as the search gives it.
-    pub async fn find(&self, kind: Kind, id: &str) -> Result<Value> {
+    pub async fn find(&self, kind: Findable, id: &str) -> Result<Value> {
         let mut matches = self.get("/v1/find", &[("q", checked(id)?)]).await?;
         let mut matches = matches["data"].as_array_mut().into_iter().flatten();
         let found = matches.find(|found| found["id"] == id && found["kind"] == json!(kind)).map(Value::take);

@@ -88,7 +88,7 @@ pub struct Report {
     pub line_parts: Vec<String>,
 }
 
-fn word_in_format_1() -> Word {
+pub(super) fn word_in_format_1() -> Word {
     Word::Evidence
 }
 

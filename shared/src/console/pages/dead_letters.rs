@@ -9,15 +9,15 @@ use crate::console::view::table::{column, figures, paged, tabs};
 use crate::console::view::timeline::timeline;
 use crate::console::view::values::{badge, code, items, link, plain, search_link, text, time};
 use crate::console::visit::Visit;
-use crate::find::Kind;
 use crate::keys::Access;
+use crate::search::Findable;
 
 pub async fn list(visit: &Visit) -> Result<Page> {
     let (state, reason) = (visit.query.get("state"), visit.query.get("reason"));
     let letters = visit.list("/v1/dead-letters", &[("state", state), ("reason", reason)]).await?;
     let columns = [
         column("Reason", |letter| {
-            html! { (link(Kind::DeadLetter, &letter["id"], &letter["reason"])) small { (text(&letter["detail"])) } }
+            html! { (link(Findable::DeadLetter, &letter["id"], &letter["reason"])) small { (text(&letter["detail"])) } }
         }),
         column("Source", |letter| text(&letter["source"])),
         column("Queue", |letter| text(&letter["queue"])),
@@ -43,7 +43,7 @@ pub async fn list(visit: &Visit) -> Result<Page> {
 }
 
 pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
-    let found = visit.find(Kind::DeadLetter, id).await?;
+    let found = visit.find(Findable::DeadLetter, id).await?;
     let letter = visit.get(&format!("/v1/dead-letters/{id}"), &[]).await?;
     let details = facts([
         ("Id", code(&letter["id"])),

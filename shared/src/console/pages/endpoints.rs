@@ -10,8 +10,8 @@ use crate::console::view::table::{column, figures, paged, tabs};
 use crate::console::view::timeline::timeline;
 use crate::console::view::values::{badge, code, id_link, items, link, plain, search_link, text, time};
 use crate::console::visit::{Visit, checked};
-use crate::find::Kind;
 use crate::keys::Access;
+use crate::search::Findable;
 
 fn standing(endpoint: &Value) -> Markup {
     badge(&if endpoint["enabled"] == true { "enabled" } else { "disabled" }.into())
@@ -26,7 +26,7 @@ pub async fn list(visit: &Visit) -> Result<Page> {
     let columns = [
         column(
             "URL",
-            |it| html! { (link(Kind::Endpoint, &it["id"], &it["url"])) small { (text(&it["description"])) } },
+            |it| html! { (link(Findable::Endpoint, &it["id"], &it["url"])) small { (text(&it["description"])) } },
         ),
         column("State", standing),
         column("Events", |it| text(&it["events"])),
@@ -51,7 +51,7 @@ pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
         }
     };
     let columns = [
-        column("Event", |it| link(Kind::Delivery, &it["id"], &it["type"])),
+        column("Event", |it| link(Findable::Delivery, &it["id"], &it["type"])),
         column("State", |it| badge(&it["state"])),
         figures("Attempts", |it| html! { (items(&it["attempts"]).len()) }),
         column("Last answer", last_answer),
@@ -83,12 +83,12 @@ pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
 }
 
 pub async fn delivery(visit: &Visit, id: &str) -> Result<Page> {
-    let found = visit.find(Kind::Delivery, id).await?;
+    let found = visit.find(Findable::Delivery, id).await?;
     let delivery = &found["detail"];
     let details = html! {
         (facts([
             ("Id", code(&delivery["id"])),
-            ("Endpoint", id_link(Kind::Endpoint, &delivery["endpoint"])),
+            ("Endpoint", id_link(Findable::Endpoint, &delivery["endpoint"])),
             ("About", search_link(&delivery["subject"])),
             ("Event id", code(&delivery["event_id"])),
             ("Created", time(&delivery["created_at"])),

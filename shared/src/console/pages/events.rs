@@ -8,13 +8,13 @@ use crate::console::view::table::{column, figures, paged, tabs};
 use crate::console::view::timeline::timeline;
 use crate::console::view::values::{badge, code, id_link, items, link, money, plain, text, time};
 use crate::console::visit::Visit;
-use crate::find::Kind;
+use crate::search::Findable;
 
 pub async fn list(visit: &Visit) -> Result<Page> {
     let filter = [("source", visit.query.get("source"))];
     let (events, sources) = tokio::try_join!(visit.list("/v1/events", &filter), visit.get("/v1/sources", &[]))?;
     let columns = [
-        column("Event", |event| link(Kind::Event, &event["source_hash"], &event["event_id"])),
+        column("Event", |event| link(Findable::Event, &event["source_hash"], &event["event_id"])),
         column("Type", |event| text(&event["type"])),
         column("Source", |event| text(&event["source"])),
         figures("Amount", |event| money(&event["entry"])),
@@ -30,11 +30,11 @@ pub async fn list(visit: &Visit) -> Result<Page> {
 }
 
 pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
-    let found = visit.find(Kind::Event, id).await?;
+    let found = visit.find(Findable::Event, id).await?;
     let raw = visit.bytes(Method::GET, &format!("/v1/events/{id}/body"), Body::empty()).await;
     let event = &found["detail"];
     let details = facts([
-        ("Payout", id_link(Kind::Payout, &event["payout_id"])),
+        ("Payout", id_link(Findable::Payout, &event["payout_id"])),
         ("Account", text(&event["entry"]["account_id"])),
         ("Amount", money(&event["entry"])),
         ("Client", text(&event["client"])),

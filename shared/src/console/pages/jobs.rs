@@ -7,8 +7,8 @@ use crate::console::view::table::{column, figures, paged, table, tabs};
 use crate::console::view::timeline::timeline;
 use crate::console::view::values::{badge, code, grouped, items, link, plain, sentence, text, time};
 use crate::console::visit::Visit;
-use crate::find::Kind;
 use crate::jobs::Status;
+use crate::search::Findable;
 use crate::text::label;
 
 fn files_done(job: &Value) -> Markup {
@@ -22,7 +22,7 @@ fn files_done(job: &Value) -> Markup {
 pub async fn list(visit: &Visit) -> Result<Page> {
     let jobs = visit.list("/v1/jobs", &[("status", visit.query.get("status"))]).await?;
     let columns = [
-        column("Kind", |job| html! { (link(Kind::Job, &job["id"], &job["kind"])) small { (code(&job["id"])) } }),
+        column("Kind", |job| html! { (link(Findable::Job, &job["id"], &job["kind"])) small { (code(&job["id"])) } }),
         column("Status", |job| badge(&job["status"])),
         figures("Files", files_done),
         column("Client", |job| text(&job["client"])),
@@ -36,7 +36,7 @@ pub async fn list(visit: &Visit) -> Result<Page> {
 }
 
 pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
-    let found = visit.find(Kind::Job, id).await?;
+    let found = visit.find(Findable::Job, id).await?;
     let job = &found["detail"];
     let details = facts([
         ("Id", code(&job["id"])),

@@ -9,15 +9,15 @@ use crate::console::view::layout::{Page, card, facts};
 use crate::console::view::timeline::{legs, timeline};
 use crate::console::view::values::{badge, code, href, items, money, phrase, plain, sentence, text, time};
 use crate::console::visit::{Fields, Visit};
-use crate::find::Kind;
 use crate::keys::Access;
+use crate::search::Findable;
 
 fn lead(payout: &Value) -> Markup {
     html! { (money(payout)) (badge(&payout["state"])) " Funds are " (text(&payout["funds"])) "." }
 }
 
 pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
-    let found = visit.find(Kind::Payout, id).await?;
+    let found = visit.find(Findable::Payout, id).await?;
     let (payout, review) = (&found["detail"], &found["detail"]["review"]);
     let details = facts([
         ("Id", code(&payout["id"])),
@@ -127,7 +127,7 @@ pub fn confirmation(visit: &Visit, action: &str, entered: &Fields, preview: &Val
         }
         .actions {
             button.primary { (sentence(action)) " as " (outcome) }
-            a.button href=(href(Kind::Payout, &preview["id"])) { "Back" }
+            a.button href=(href(Findable::Payout, &preview["id"])) { "Back" }
         }
     };
     let body = html! {

@@ -8,13 +8,13 @@ use crate::console::view::layout::{Page, card, empty};
 use crate::console::view::table::{column, figures, paged, table, tabs};
 use crate::console::view::values::{age, badge, items, link, money, phrase, text, time};
 use crate::console::visit::Visit;
-use crate::find::Kind;
 use crate::payouts::State;
+use crate::search::Findable;
 use crate::text::label;
 
 fn reference(payout: &Value) -> Markup {
     html! {
-        (link(Kind::Payout, &payout["id"], &payout["reference"]))
+        (link(Findable::Payout, &payout["id"], &payout["reference"]))
         small { (text(&payout["client"])) " · " (text(&payout["account"])) }
     }
 }

@@ -10,8 +10,8 @@ use crate::console::view::table::{Column, column, figures, paged, table, tabs};
 use crate::console::view::timeline::timeline;
 use crate::console::view::values::{age, badge, code, href, id_link, items, money, phrase, plain, text, time};
 use crate::console::visit::{Visit, checked};
-use crate::find::Kind;
 use crate::keys::Access;
+use crate::search::Findable;
 
 /// The counts of a report or of a `reconcile` job. Each is a break but the first.
 const COUNTS: [(&str, &str); 4] = [
@@ -66,7 +66,7 @@ pub async fn report(visit: &Visit, id: &str) -> Result<Page> {
         ("Accounts not listed", text(&report["counts"]["unread_accounts"])),
         ("Near the period's edge", text(&report["counts"]["timing_differences"])),
         ("Not about payouts", text(&report["counts"]["not_payouts"])),
-        ("Job, kept 7 days", id_link(Kind::Job, &report["job"])),
+        ("Job, kept 7 days", id_link(Findable::Job, &report["job"])),
     ]);
     let body = html! {
         @for warning in items(&report["warnings"]) { p.notice.warn { (text(warning)) } }
@@ -119,7 +119,7 @@ pub async fn breaks(visit: &Visit) -> Result<Page> {
     let columns = [
         column(
             "Break",
-            |it| html! { a href=(href(Kind::Break, &it["id"])) { (phrase(&it["kind"])) } small { (text(&it["detail"])) } },
+            |it| html! { a href=(href(Findable::Break, &it["id"])) { (phrase(&it["kind"])) } small { (text(&it["detail"])) } },
         ),
         column("Reference", |it| text(&it["line"]["reference"])),
         figures("Reported", |it| money(&it["line"])),
@@ -134,11 +134,11 @@ pub async fn breaks(visit: &Visit) -> Result<Page> {
 }
 
 pub async fn one_break(visit: &Visit, id: &str) -> Result<Page> {
-    let found = visit.find(Kind::Break, id).await?;
+    let found = visit.find(Findable::Break, id).await?;
     let (it, line) = (&found["detail"], &found["detail"]["line"]);
     let details = facts([
         ("Id", code(&it["id"])),
-        ("Payout", id_link(Kind::Payout, &it["payout_id"])),
+        ("Payout", id_link(Findable::Payout, &it["payout_id"])),
         ("Source", text(&it["source"])),
         ("Report", code(&it["report"])),
         ("Line", text(&line["line"])),

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::find::Kind;
+use crate::search::Findable;
 
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
@@ -103,29 +103,29 @@ pub fn money(thing: &Value) -> Markup {
     amount(&plain(&thing["amount"]), &plain(&thing["currency"]))
 }
 
-pub fn href(kind: Kind, id: &Value) -> String {
+pub fn href(kind: Findable, id: &Value) -> String {
     let section = match kind {
-        Kind::Payout => "payouts",
-        Kind::Event => "events",
-        Kind::DeadLetter => "dead-letters",
-        Kind::Break => "breaks",
-        Kind::Job => "jobs",
-        Kind::Delivery => "deliveries",
-        Kind::Endpoint => "endpoints",
+        Findable::Payout => "payouts",
+        Findable::Event => "events",
+        Findable::DeadLetter => "dead-letters",
+        Findable::Break => "breaks",
+        Findable::Job => "jobs",
+        Findable::Delivery => "deliveries",
+        Findable::Endpoint => "endpoints",
     };
     format!("/console/{section}/{}", form_urlencoded::byte_serialize(plain(id).as_bytes()).collect::<String>())
 }
 
 /// Where a `{kind, id}` of the search leads.
 pub fn href_of(found: &Value) -> Option<String> {
-    Kind::deserialize(&found["kind"]).ok().map(|kind| href(kind, &found["id"]))
+    Findable::deserialize(&found["kind"]).ok().map(|kind| href(kind, &found["id"]))
 }
 
-pub fn link(kind: Kind, id: &Value, name: &Value) -> Markup {
+pub fn link(kind: Findable, id: &Value, name: &Value) -> Markup {
     html! { @if !id.is_null() { a href=(href(kind, id)) { (plain(name)) } } }
 }
 
-pub fn id_link(kind: Kind, id: &Value) -> Markup {
+pub fn id_link(kind: Findable, id: &Value) -> Markup {
     html! { @if !id.is_null() { a href=(href(kind, id)) { (code(id)) } } }
 }
 

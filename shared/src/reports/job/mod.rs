@@ -8,6 +8,7 @@ mod matching;
 mod memory;
 mod missing;
 mod parse;
+mod reconciled;
 mod results;
 
 use std::time::Duration;
@@ -17,13 +18,14 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use jiff::civil::Date;
 pub(super) use matching::payouts_of;
+pub use reconciled::{Reconciled, ReconciledReport};
+pub use results::Finding;
 use results::Results;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::judge::Origin;
 use super::read::{DateOrder, DecimalSeparator, Format};
-use super::record::Counts;
 use crate::Stack;
 use crate::error::{Code, OrTransient, Result};
 use crate::jobs::Job;
@@ -189,27 +191,7 @@ impl Kind for Reconcile {
     fn result(&self, job: &Job, results: Vec<Value>) -> Value {
         let results: Vec<Results> =
             results.into_iter().filter_map(|result| serde_json::from_value(result).ok()).collect();
-        let counts = results.iter().fold(Counts::default(), |sum, each| sum.plus(each.report.counts));
-        let shown = |each: &Results| {
-            let report = &each.report;
-            json!({
-                "id": report.id,
-                "name": report.name,
-                "version": report.version,
-                "summary": report.summary,
-                "counts": report.counts,
-                "word": report.word,
-                "would_post": report.would_post,
-            })
-        };
-        json!({
-            "dry_run": job.params["dry_run"] == true,
-            "counts": counts,
-            "breaks": counts.breaks(),
-            "findings": results.iter().flat_map(|each| &each.findings).take(results::MAX_FINDINGS).collect::<Vec<_>>(),
-            "reports": results.iter().map(shown).collect::<Value>(),
-            "parts": results.iter().enumerate().flat_map(|(file, each)| &each.report.result_parts[usize::from(file > 0)..]).collect::<Vec<_>>(),
-        })
+        json!(Reconciled::of(results, job.params["dry_run"] == true))
     }
 }
 

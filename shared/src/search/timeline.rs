@@ -3,18 +3,17 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::{About, Findable, Line, optional};
 use crate::Stack;
 use crate::dead_letters::{self, Letter};
 use crate::deliveries::delivery::{self, Delivery};
 use crate::error::Result;
 use crate::events::{self, Event};
-use crate::find::{Kind, optional};
 use crate::jobs::Job;
 use crate::keys::Actor;
-use crate::ledger::{Entry, Leg};
+use crate::ledger::Entry;
 use crate::payouts::commit::Observed;
 use crate::payouts::observation::{Channel, Finding};
 use crate::payouts::{self, Payout};
@@ -26,32 +25,8 @@ const MAX_LINES: usize = 300;
 const MAX_EVENTS: usize = 10;
 const MAX_LETTERS: usize = 10;
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "TimelineLine")]
-pub struct Line {
-    pub at: Timestamp,
-    /// `event`, `transition`, `entry`, `delivery`, `dead_letter`, `break`, `job`, or an observation's channel.
-    pub kind: String,
-    /// The decision, or the state that this left the thing in.
-    pub state: String,
-    pub what: String,
-    /// The name of the key that did it.
-    pub by: Option<String>,
-    /// What it happened to.
-    pub about: About,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub legs: Vec<Leg>,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "TimelineSubject")]
-pub struct About {
-    pub kind: Kind,
-    pub id: String,
-}
-
 impl Line {
-    fn new(at: Timestamp, kind: &str, state: &impl Serialize, what: String, (about, id): (Kind, &str)) -> Self {
+    fn new(at: Timestamp, kind: &str, state: &impl Serialize, what: String, (about, id): (Findable, &str)) -> Self {
         let about = About { kind: about, id: id.into() };
         Self { at, kind: kind.into(), state: label(state), what, by: None, about, legs: Vec::new() }
     }
@@ -61,7 +36,7 @@ impl Line {
     }
 }
 
-pub(crate) struct Timeline<'a> {
+pub struct Timeline<'a> {
     pub stack: &'a Stack,
     pub client: Option<&'a str>,
     lines: Vec<Line>,
@@ -93,7 +68,7 @@ impl<'a> Timeline<'a> {
         }
         let entries = self.stack.store.get_many(&payout.entry_keys()).await?;
         let entries: Vec<Entry> = entries.iter().map(Item::doc).collect::<Result<_>>()?;
-        let about = (Kind::Payout, payout.id.as_str());
+        let about = (Findable::Payout, payout.id.as_str());
         for step in steps {
             let kind = step.observation.as_ref().map_or("transition".into(), |it| label(&it.channel));
             let what = step.why + &step.observation.as_ref().and_then(evidence).unwrap_or_default();
@@ -128,7 +103,7 @@ impl<'a> Timeline<'a> {
         )?;
         self.lines.extend(decisions.iter().map(|decided| {
             let what = format!("{} from {}, trace {}", event.r#type, event.source, decided.trace_id);
-            Line::new(decided.at, "event", &decided.match_decision, what, (Kind::Event, hash))
+            Line::new(decided.at, "event", &decided.match_decision, what, (Findable::Event, hash))
         }));
         self.is_capped |= letters.len() == MAX_LETTERS;
         letters.iter().for_each(|letter| self.add_letter(letter));
@@ -138,14 +113,14 @@ impl<'a> Timeline<'a> {
     pub fn add_letter(&mut self, letter: &Letter) {
         if self.letters.insert(letter.id.clone()) {
             self.lines.extend(letter.history.iter().map(|it| {
-                let about = (Kind::DeadLetter, letter.id.as_str());
+                let about = (Findable::DeadLetter, letter.id.as_str());
                 Line::new(it.at, "dead_letter", &it.state, it.reason.clone(), about).by(it.actor.as_ref())
             }));
         }
     }
 
     pub fn add_break(&mut self, found: &Break) {
-        let about = (Kind::Break, found.id.as_str());
+        let about = (Findable::Break, found.id.as_str());
         self.lines.push(Line::new(found.opened_at, "break", &found.kind, found.detail.clone(), about));
         self.lines.extend(found.closed.iter().map(|closed| {
             Line::new(closed.at, "break", &found.state, closed.reason.clone(), about).by(closed.by.as_ref())
@@ -153,7 +128,7 @@ impl<'a> Timeline<'a> {
     }
 
     pub async fn add_job(&mut self, job: &Job) -> Result<()> {
-        let about = (Kind::Job, job.id.as_str());
+        let about = (Findable::Job, job.id.as_str());
         let submitted = Line::new(job.created_at, "job", &"pending", format!("submitted as {}", job.kind), about);
         self.lines.push(submitted.by(job.submitted_by.as_ref()));
         let ending = job.error.as_ref().map_or("ended".into(), |error| error.message.clone());
@@ -171,7 +146,7 @@ impl<'a> Timeline<'a> {
             let last = delivery.attempts.last();
             let what = format!("{}: {}", delivery.r#type, last.map_or("no attempt yet".into(), outcome));
             let at = last.map_or(delivery.created_at, |attempt| attempt.at);
-            Line::new(at, "delivery", &delivery.state, what, (Kind::Delivery, &delivery.id))
+            Line::new(at, "delivery", &delivery.state, what, (Findable::Delivery, &delivery.id))
         }));
         Ok(())
     }
@@ -179,7 +154,7 @@ impl<'a> Timeline<'a> {
     pub fn add_attempts(&mut self, delivery: &Delivery) {
         self.lines.extend(delivery.attempts.iter().map(|attempt| {
             let state = if attempt.succeeded() { delivery::State::Delivered } else { delivery::State::Failed };
-            Line::new(attempt.at, "delivery", &state, outcome(attempt), (Kind::Delivery, &delivery.id))
+            Line::new(attempt.at, "delivery", &state, outcome(attempt), (Findable::Delivery, &delivery.id))
         }));
     }
 }

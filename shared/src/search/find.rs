@@ -1,37 +1,23 @@
-//! One search for any id. Every lookup is by key or within one millisecond of a list, so none slows as the table grows.
+//! From an id to what it names. Every lookup is by key or within one millisecond of a list,
+//! so none slows as the table grows.
 
 use std::collections::BTreeSet;
 
 use futures_util::future::try_join_all;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
+use super::timeline::Timeline;
+use super::{Findable, Found, Matches, Thing, optional};
 use crate::deliveries::{delivery, endpoints};
-use crate::error::{Code, Result};
+use crate::error::Result;
 use crate::events::lookup;
 use crate::reports::breaks;
 use crate::text::{check_name, check_text};
-use crate::timeline::{Line, Timeline};
 use crate::{Stack, dead_letters, events, jobs, payouts};
 
 const MAX_MATCHES: usize = 20;
 pub const MAX_QUERY_CHARS: usize = 300;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "FoundKind")]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Payout,
-    Event,
-    DeadLetter,
-    Break,
-    Job,
-    Delivery,
-    Endpoint,
-}
-
-impl Kind {
+impl Findable {
     /// What `id` names, if it has the form of one of our own ids.
     fn of(id: &str) -> Option<Self> {
         check_name("id", id).ok()?;
@@ -48,31 +34,10 @@ impl Kind {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Found {
-    pub kind: Kind,
-    pub id: String,
-    /// A few words that tell it from other matches.
-    pub summary: String,
-    /// The thing itself, as the API shows it, less any body.
-    pub detail: Value,
-    /// Oldest first.
-    pub timeline: Vec<Line>,
-    /// Whether more happened than the timeline shows.
-    pub timeline_capped: bool,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Matches {
-    pub data: Vec<Found>,
-    /// Whether there may be more matches than these.
-    pub capped: bool,
-}
-
 pub async fn find(stack: &Stack, client: Option<&str>, query: &str) -> Result<Matches> {
     let query = query.trim();
     check_text("q", query, MAX_QUERY_CHARS)?;
-    if let Some(kind) = Kind::of(query)
+    if let Some(kind) = Findable::of(query)
         && let Some(found) = load(stack, client, kind, query).await?
     {
         return Ok(Matches { data: vec![found], capped: false });
@@ -84,7 +49,7 @@ pub async fn find(stack: &Stack, client: Option<&str>, query: &str) -> Result<Ma
 }
 
 /// What `query` names as a reference, a provider's id for a payout or an event, or a trace id.
-async fn candidates(stack: &Stack, client: Option<&str>, query: &str) -> Result<BTreeSet<(Kind, String)>> {
+async fn candidates(stack: &Stack, client: Option<&str>, query: &str) -> Result<BTreeSet<(Findable, String)>> {
     let sources: Vec<_> = stack.settings.sources.values().filter(|source| source.is_seen_by(client)).collect();
     let hashes: Vec<_> = sources.iter().map(|source| lookup::hash_of(source, query)).collect();
     let claims = hashes.iter().map(async |hash| optional(events::query::get(stack, client, hash, None).await));
@@ -99,38 +64,30 @@ async fn candidates(stack: &Stack, client: Option<&str>, query: &str) -> Result<
         try_join_all(breaks.collect::<Vec<_>>()),
     )?;
     let events = claims.into_iter().flatten().map(|(event, _)| event.source_hash).chain(traced);
-    let payouts = payouts.into_iter().map(|id| (Kind::Payout, id));
-    let letters = letters.into_iter().flatten().map(|letter| (Kind::DeadLetter, letter.id));
-    let breaks = breaks.into_iter().flatten().map(|found| (Kind::Break, found.id));
-    Ok(payouts.chain(events.map(|hash| (Kind::Event, hash))).chain(letters).chain(breaks).collect())
+    let payouts = payouts.into_iter().map(|id| (Findable::Payout, id));
+    let letters = letters.into_iter().flatten().map(|letter| (Findable::DeadLetter, letter.id));
+    let breaks = breaks.into_iter().flatten().map(|found| (Findable::Break, found.id));
+    Ok(payouts.chain(events.map(|hash| (Findable::Event, hash))).chain(letters).chain(breaks).collect())
 }
 
-/// `None` for what does not exist, or is another client's.
-pub(crate) fn optional<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.code() == Code::NotFound => Ok(None),
-        result => result.map(Some),
-    }
-}
-
-async fn load(stack: &Stack, client: Option<&str>, kind: Kind, id: &str) -> Result<Option<Found>> {
+async fn load(stack: &Stack, client: Option<&str>, kind: Findable, id: &str) -> Result<Option<Found>> {
     let mut timeline = Timeline::new(stack, client);
     let Some((summary, detail)) = optional(describe(&mut timeline, kind, id).await)? else { return Ok(None) };
     let (timeline, timeline_capped) = timeline.finish();
     Ok(Some(Found { kind, id: id.into(), summary, detail, timeline, timeline_capped }))
 }
 
-/// The thing's summary and detail. Its history goes into `timeline`.
-async fn describe(timeline: &mut Timeline<'_>, kind: Kind, id: &str) -> Result<(String, Value)> {
+/// The thing's summary, and the thing. Its history goes into `timeline`.
+async fn describe(timeline: &mut Timeline<'_>, kind: Findable, id: &str) -> Result<(String, Thing)> {
     let (stack, client) = (timeline.stack, timeline.client);
     Ok(match kind {
-        Kind::Payout => {
+        Findable::Payout => {
             let payout = payouts::query::get(stack, client, id).await?;
             timeline.add_payout(&payout).await?;
-            let detail = json!(payout.view());
+            let detail = Thing::Payout(Box::new(payout.view()));
             (format!("{}: {} through {}", payout.terms.reference, payout.terms.money, payout.terms.source), detail)
         }
-        Kind::Event => {
+        Findable::Event => {
             let (event, _) = events::query::get(stack, client, id, None).await?;
             timeline.add_event(&event).await?;
             if let Some(id) = &event.payout_id
@@ -138,38 +95,38 @@ async fn describe(timeline: &mut Timeline<'_>, kind: Kind, id: &str) -> Result<(
             {
                 timeline.add_payout(&payout).await?;
             }
-            (format!("{}: {} from {}", event.event_id, event.r#type, event.source), json!(event))
+            (format!("{}: {} from {}", event.event_id, event.r#type, event.source), Thing::Event(Box::new(event)))
         }
-        Kind::DeadLetter => {
+        Findable::DeadLetter => {
             let (letter, _) = dead_letters::get(stack, client, id).await?;
             timeline.add_letter(&letter);
             if let Some(hash) = &letter.about.source_hash {
                 timeline.add_event_by_hash(hash).await?;
             }
-            (letter.detail.clone(), json!(letter))
+            (letter.detail.clone(), Thing::DeadLetter(Box::new(letter)))
         }
-        Kind::Break => {
+        Findable::Break => {
             let found = breaks::get(stack, client, id).await?;
             match &found.payout_id {
                 Some(id) => timeline.add_payout(&payouts::query::get(stack, client, id).await?).await?,
                 None => timeline.add_break(&found),
             }
-            (found.detail.clone(), json!(found))
+            (found.detail.clone(), Thing::Break(Box::new(found)))
         }
-        Kind::Job => {
+        Findable::Job => {
             let (job, stored) = jobs::query::get(stack, client, id).await?;
             timeline.add_job(&job).await?;
-            (format!("{} job", job.kind), json!(jobs::query::detail(stack, &job, &stored).await?))
+            (format!("{} job", job.kind), Thing::Job(Box::new(jobs::query::detail(stack, &job, &stored).await?)))
         }
-        Kind::Delivery => {
+        Findable::Delivery => {
             let (delivery, _) = delivery::get(stack, client, id).await?;
             timeline.add_attempts(&delivery);
-            (format!("{} to {}", delivery.r#type, delivery.endpoint), json!(delivery))
+            (format!("{} to {}", delivery.r#type, delivery.endpoint), Thing::Delivery(Box::new(delivery)))
         }
-        Kind::Endpoint => {
+        Findable::Endpoint => {
             let endpoint = endpoints::get(stack, client, id).await?;
             timeline.add_deliveries(&delivery::to_endpoint(id)).await?;
-            (endpoint.url.clone(), json!(endpoints::show(stack, &endpoint).await?))
+            (endpoint.url.clone(), Thing::Endpoint(Box::new(endpoints::show(stack, &endpoint).await?)))
         }
     })
 }
