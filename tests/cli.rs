@@ -1,6 +1,6 @@
 //! The commands, as a user runs them.
 
-use shared::webhooks::providers::NAMES;
+use shared::providers::names;
 
 use crate::process::{Project, finished};
 use crate::webhooks::vectors::cases;
@@ -71,7 +71,7 @@ fn a_payout_is_made_reviewed_and_exported_from_the_command_line() {
 #[test]
 fn send_signs_for_every_provider_that_has_a_shared_secret() {
     let asymmetric = ["paypal", "plaid", "standard-webhooks-v2a", "truelayer", "wise"];
-    let names: Vec<_> = NAMES.into_iter().filter(|name| !asymmetric.contains(name)).collect();
+    let names: Vec<_> = names().into_iter().filter(|name| !asymmetric.contains(name)).collect();
     let source = |name: &&str| {
         format!("[sources.{name}]\nprovider = '{name}'\nsecrets = ['ssm:{name}']\nurl = 'https://hooks.example'\n")
     };
@@ -153,7 +153,7 @@ fn register_stores_stripes_new_secret_and_overwrites_none() {
 fn init_writes_settings_that_run_and_doctor_says_what_is_left_to_do() {
     let mut project = Project::new("");
     assert!(project.run("init stripe").1.contains("cannot create"), "it overwrites nothing");
-    project.ok(&format!("init hmac {} --config all.toml", NAMES.join(" ")));
+    project.ok(&format!("init hmac {} --config all.toml", names().join(" ")));
     project.ok("init stripe bank-feed --config two.toml");
     project.write("settlehook.toml", project.read("two.toml"));
     project.start("");

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use shared::platform::queue::Queue;
-use shared::webhooks::envelope::Headers;
+use shared::providers::Headers;
 
 use crate::world::gate::{Fault, Plan};
 use crate::world::{ADMIN, DAY, HOUR, MINUTE, Receiver, World, column, entry};

@@ -133,7 +133,7 @@ async fn a_rotation_that_is_repeated_after_a_crash_keeps_the_old_secret_signing(
         let (headers, body) = pings.lock().unwrap().pop().unwrap();
         let sign = |secret: &Value| {
             let [id, at] = ["webhook-id", "webhook-timestamp"].map(|name| headers[name].to_str().unwrap());
-            shared::webhooks::schemes::standard::sign(secret.as_str().unwrap(), id, at, &body).unwrap()
+            shared::providers::schemes::standard::sign(secret.as_str().unwrap(), id, at, &body).unwrap()
         };
         assert_eq!(headers["webhook-signature"], format!("{} {}", sign(&new["secret"]), sign(&old)), "call {nth}");
         old = new["secret"].clone();

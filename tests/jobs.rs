@@ -73,7 +73,7 @@ async fn each_file_goes_to_the_handler_signed_and_the_answers_form_the_result() 
     let (id, timestamp) = (&handler.headers("webhook-id")[0], &handler.headers("webhook-timestamp")[0]);
     assert_eq!(
         handler.headers("webhook-signature")[0],
-        shared::webhooks::schemes::standard::sign(secret.as_str().unwrap(), id, timestamp, first.body()).unwrap()
+        shared::providers::schemes::standard::sign(secret.as_str().unwrap(), id, timestamp, first.body()).unwrap()
     );
 }
 

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use settlehook::client::{Client, post};
 use shared::platform::host::Host;
 use shared::settings::Settings;
-use shared::webhooks::providers::sign;
 
 use crate::process::Project;
 use crate::world::{SECRET, column, entry, terms};
@@ -21,9 +20,9 @@ async fn load(api: Client, prefix: String, acknowledged: Arc<Mutex<BTreeSet<Stri
     let settings = Settings::parse(SETTINGS).unwrap();
     for number in 0..2000 {
         let id = format!("{prefix}-{}", number / 2);
-        let (headers, body) =
-            sign(&settings.sources["feed"], SECRET, "", jiff::Timestamp::now(), entry(&id, "1").to_string().into())
-                .unwrap();
+        let (headers, body) = settings.sources["feed"]
+            .sign(SECRET, "", jiff::Timestamp::now(), entry(&id, "1").to_string().into())
+            .unwrap();
         if api
             .http
             .send(post(&format!("{}/webhooks/feed", api.url), &headers, body).unwrap())

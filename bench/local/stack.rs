@@ -16,7 +16,6 @@ use settlehook::local::server::{bind, serve};
 use shared::platform::host::Host;
 use shared::platform::http::header;
 use shared::settings::Settings;
-use shared::webhooks::providers::sign;
 
 pub const KEY: &str = "the-benchmarks-own-key";
 const SECRET: &str = "the-benchmarks-own-secret";
@@ -88,7 +87,7 @@ impl Stack {
     pub async fn post_event(&self, number: usize) -> Result<u16> {
         let entry = json!({"event_id": format!("evt_{number}"), "account_id": "A", "amount": "1.50", "posted_at": "2026-07-15T14:03:00Z", "memo": "x".repeat(900)});
         let (headers, body) =
-            sign(&self.settings.sources["feed"], SECRET, "", jiff::Timestamp::now(), entry.to_string().into())?;
+            self.settings.sources["feed"].sign(SECRET, "", jiff::Timestamp::now(), entry.to_string().into())?;
         let answer =
             self.api.http.send(client::post(&format!("{}/webhooks/feed", self.api.url), &headers, body)?).await;
         Ok(answer.map_err(anyhow::Error::from_boxed)?.status().as_u16())

@@ -10,8 +10,8 @@ use serde_json::Value;
 use shared::idempotency::REPLAYED_HEADER;
 use shared::platform::http::{Request, Response, Transport, form, is_loopback};
 use shared::platform::secrets::{ExposeSecret, Secret};
+use shared::providers::Headers;
 use shared::sheet::one_line;
-use shared::webhooks::envelope::Headers;
 
 /// Just past API Gateway's own.
 const TIMEOUT: Duration = Duration::from_secs(35);

@@ -3,6 +3,7 @@
 pub mod api;
 pub mod audit;
 pub mod background;
+pub mod connection;
 pub mod console;
 pub mod dead_letters;
 pub mod deliveries;
@@ -18,6 +19,7 @@ pub mod money;
 pub mod output;
 pub mod payouts;
 pub mod platform;
+pub mod providers;
 pub mod reports;
 pub mod search;
 pub mod settings;

@@ -1,23 +1,23 @@
 //! Digests, identifiers and the spelling of values inside keys and messages.
 
 use jiff::Timestamp;
-use ring::digest::{self, Context, SHA256};
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use crate::error::{Code, Result};
 
 pub fn sha256(bytes: &[u8]) -> String {
-    hex::encode(digest::digest(&SHA256, bytes))
+    hex::encode(Sha256::digest(bytes))
 }
 
 /// SHA-256 over several fields. Each is preceded by its length, so no two lists share a digest.
 pub fn digest(fields: &[&str]) -> String {
-    let mut context = Context::new(&SHA256);
+    let mut hasher = Sha256::new();
     for field in fields {
-        context.update(&(field.len() as u64).to_be_bytes());
-        context.update(field.as_bytes());
+        hasher.update((field.len() as u64).to_be_bytes());
+        hasher.update(field.as_bytes());
     }
-    hex::encode(context.finish())
+    hex::encode(hasher.finalize())
 }
 
 /// An id that is the same whenever `fields` are.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use shared::platform::http::{Request, header};
 use shared::platform::queue::Queue;
-use shared::webhooks::schemes::standard;
+use shared::providers::schemes::standard;
 
 use super::stored::Stored;
 use crate::world::{MINUTE, Receiver, World, column};

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use settlehook::local::data::Data;
 use settlehook::sandbox::Sandbox;
-use shared::webhooks::envelope::Headers;
+use shared::providers::Headers;
 
 use crate::world::World;
 use crate::world::wires::FaultyTable;

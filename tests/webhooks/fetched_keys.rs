@@ -11,7 +11,7 @@ use serde_json::json;
 use settlehook::local::server::{bind, serve};
 use shared::error::Cause;
 use shared::platform::http::{Https, Request, Response, Transport};
-use shared::webhooks::envelope::Headers;
+use shared::providers::Headers;
 use shared::webhooks::ingest::Ingest;
 
 use super::vectors::{Case, cases};

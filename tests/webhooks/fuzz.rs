@@ -1,10 +1,10 @@
 //! Mutates every vector's headers and body, and feeds them to each parser. `FUZZ_ROUNDS` makes the run longer.
 
 use http::{HeaderMap, HeaderName, HeaderValue};
-use shared::payouts::providers as adapters;
+use shared::providers::adapter_named;
+use shared::providers::layout::bank_feed;
+use shared::providers::schemes::Signed;
 use shared::webhooks::envelope::{Envelope, Origin};
-use shared::webhooks::layout::bank_feed;
-use shared::webhooks::schemes::Signed;
 use shared::webhooks::verify::Verifier;
 
 use super::vectors::{cases, providers};
@@ -78,9 +78,11 @@ async fn no_mutated_request_panics_and_none_with_a_changed_body_verifies() {
 
             let (layout, envelope) = (&source.provider.layout, Envelope::new(&stack.host, source, Origin::Webhook));
             let events = layout.split(&body.into()).unwrap_or_default();
-            for reading in events.iter().filter_map(|event| layout.read(source, &envelope, event).ok()) {
+            for reading in
+                events.iter().filter_map(|event| layout.read(&source.registration, envelope.arrival(), event).ok())
+            {
                 assert_eq!(reading.fingerprint.len(), 64);
-                let adapter = adapters::named(provider);
+                let adapter = adapter_named(provider);
                 let _ =
                     adapter.and_then(|adapter| Some(adapter.read_payout(adapter.read_webhook(&reading.json)?.object?)));
             }

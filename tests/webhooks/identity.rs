@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use settlehook::local::queues::VISIBILITY;
 use shared::platform::queue::Queue;
+use shared::providers::layout::MAX_DEPTH;
+use shared::providers::names;
 use shared::webhooks::envelope::{Envelope, Origin};
-use shared::webhooks::layout::MAX_DEPTH;
-use shared::webhooks::providers::NAMES;
 
 use super::custom::source;
 use super::vectors::cases;
@@ -86,7 +86,7 @@ const ROWS: [(&str, &str, &str, &str); 28] = [
 
 #[tokio::test(start_paused = true)]
 async fn every_provider_tells_a_retry_from_other_content() {
-    assert!(NAMES.iter().all(|name| ROWS.iter().any(|(provider, ..)| provider == name)));
+    assert!(names().iter().all(|name| ROWS.iter().any(|(provider, ..)| provider == name)));
     for (provider, on_other_content, content, delivery) in ROWS {
         let (world, event) = (receiving(provider).await, sample(provider));
         let retry_of = |event: &Value| match delivery {

@@ -6,8 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde_json::Value;
 use shared::platform::queue::Queue;
-use shared::webhooks::envelope::Headers;
-use shared::webhooks::providers::NAMES;
+use shared::providers::Headers;
+use shared::providers::names;
 
 use crate::world::World;
 
@@ -20,7 +20,7 @@ pub fn cases(provider: &str) -> Vec<Case> {
 
 /// The two others are another name for a scheme, and our own.
 pub fn providers() -> impl Iterator<Item = &'static str> {
-    NAMES.into_iter().filter(|name| !["svix", "bank-feed"].contains(name))
+    names().into_iter().filter(|name| !["svix", "bank-feed"].contains(name))
 }
 
 impl Case {

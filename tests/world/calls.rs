@@ -5,8 +5,7 @@ use http::Method;
 use serde_json::{Value, json};
 use settlehook::client::{self, Client};
 use shared::platform::http::{Response, Transport};
-use shared::webhooks::envelope::Headers;
-use shared::webhooks::providers::sign;
+use shared::providers::Headers;
 
 use super::{ADMIN, SECRET, World};
 
@@ -60,7 +59,7 @@ impl World {
     }
 
     pub fn signed(&self, source: &str, secret: &str, body: impl Into<Bytes>) -> (Headers, Bytes) {
-        sign(self.stack().settings.source(source).unwrap(), secret, "msg_1", self.now(), body.into()).unwrap()
+        self.stack().settings.source(source).unwrap().sign(secret, "msg_1", self.now(), body.into()).unwrap()
     }
 
     pub async fn post_signed(&self, source: &str, secret: &str, body: impl Into<Bytes>) -> Answer {

@@ -11,7 +11,6 @@ use shared::platform::host::{Host, Log};
 use shared::platform::lock;
 use shared::platform::secrets::{CACHED, ExposeSecret};
 use shared::settings::Settings;
-use shared::webhooks::providers::sign;
 
 use super::showcase::{self, Behind};
 use super::{Exit, ledger, payouts, verdict};
@@ -107,7 +106,7 @@ pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> anyhow::Re
 pub async fn post_entry(running: &Running, secret: &str, entry: &Value) -> anyhow::Result<u16> {
     let (stack, url) = (&running.stack, format!("{}/webhooks/bank-feed", running.url));
     let (headers, body) =
-        sign(stack.settings.source("bank-feed")?, secret, "", stack.host.now(), entry.to_string().into())?;
+        stack.settings.source("bank-feed")?.sign(secret, "", stack.host.now(), entry.to_string().into())?;
     let answer = stack.host.http.send(client::post(&url, &headers, body)?).await.map_err(anyhow::Error::from_boxed)?;
     Ok(answer.status().as_u16())
 }

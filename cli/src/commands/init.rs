@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::builder::PossibleValuesParser;
-use shared::payouts::providers as payout_providers;
+use shared::providers::adapter_named;
+use shared::providers::names;
 use shared::settings::{Settings, placeholders};
-use shared::webhooks::providers::NAMES;
 
 use super::{Exit, verdict};
 use crate::screen::say;
@@ -23,7 +23,7 @@ const HEAD: &str = "\
 #[command(after_help = "Example:\n  settlehook init stripe gocardless bank-feed")]
 pub struct Init {
     /// The providers to take webhooks from; `hmac` is for any other
-    #[arg(required = true, value_parser = PossibleValuesParser::new(NAMES.into_iter().chain(["hmac"])))]
+    #[arg(required = true, value_parser = PossibleValuesParser::new(names().into_iter().chain(["hmac"])))]
     providers: Vec<String>,
     /// Where to write it. A file that exists is never overwritten
     #[arg(long, value_name = "FILE", default_value = "settlehook.toml")]
@@ -58,7 +58,7 @@ fn source(name: &str) -> String {
     let mut text = format!(
         "\n[sources.{name}] # POST /webhooks/{name}\nprovider = \"{name}\"\n{needs}# shadow = true # record events and apply none, until you go live\n"
     );
-    if payout_providers::named(name).is_some() {
+    if adapter_named(name).is_some() {
         text += &format!(
             "\n[sources.{name}.payouts] # remove this table if you do not pay out through it\napi_key = \"ssm:{name}-api-key\"\n"
         );

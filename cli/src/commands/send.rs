@@ -6,9 +6,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use shared::platform::host::Host;
 use shared::platform::secrets::{CACHED, ExposeSecret, Secrets};
+use shared::providers::layout::{Field, Identity};
 use shared::settings::Source;
-use shared::webhooks::layout::{Field, Identity};
-use shared::webhooks::providers::sign;
 
 use super::args::{DEFAULT_URL, ProjectSecrets, read_input, webhooks_url};
 use super::{Exit, verdict};
@@ -54,7 +53,7 @@ impl Send {
         let url = format!("{}/{}", webhooks_url(&self.url), self.source);
         let mut accepted = true;
         for _ in 0..self.times {
-            let (headers, body) = sign(source, secret.expose_secret(), &id, host.now(), body.clone().into())?;
+            let (headers, body) = source.sign(secret.expose_secret(), &id, host.now(), body.clone().into())?;
             let answer = host.http.send_within(Duration::from_secs(30), client::post(&url, &headers, body)?).await;
             let answer = answer.map_err(|cause| client::unreachable(&url, cause))?;
             say(format!("{} {}", answer.status().as_u16(), text(&String::from_utf8_lossy(answer.body()).into())));

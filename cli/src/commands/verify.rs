@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use shared::Code;
 use shared::platform::host::Host;
 use shared::platform::secrets::Secrets;
+use shared::providers::schemes::Signed;
 use shared::webhooks::envelope::{Envelope, Origin};
-use shared::webhooks::schemes::Signed;
 use shared::webhooks::verify::Verifier;
 
 use super::args::{ProjectSecrets, read_input};
@@ -64,7 +64,7 @@ impl Verify {
         }
         let (mut envelope, layout) = (Envelope::new(&host, source, Origin::Webhook), &source.provider.layout);
         envelope.headers = verified.headers;
-        let read = |event: bytes::Bytes| layout.read(source, &envelope, &event);
+        let read = |event: bytes::Bytes| layout.read(&source.registration, envelope.arrival(), &event);
         let readings = layout
             .split(&body.into())
             .map_or_else(|error| vec![Err(error)], |events| events.into_iter().map(read).collect());

@@ -25,7 +25,6 @@ use shared::platform::host::Host;
 use shared::platform::http::{Request, Response, header};
 use shared::platform::lock;
 use shared::platform::secrets::{CACHED, ExposeSecret};
-use shared::webhooks::providers::sign;
 
 pub struct Sandbox {
     platform: Platform,
@@ -259,7 +258,7 @@ impl Sandbox {
     async fn post(&self, body: Bytes) -> Result<Response, Cause> {
         let source = self.platform.settings.source(&self.source)?;
         let secret = self.platform.secrets.get(source.secrets.first().ok_or("no secret")?, CACHED).await?;
-        let (headers, body) = sign(source, secret.expose_secret(), "", self.host().now(), body)?;
+        let (headers, body) = source.sign(secret.expose_secret(), "", self.host().now(), body)?;
         self.host()
             .http
             .send_within(Duration::from_secs(5), crate::client::post(&self.webhook_url, &headers, body)?)

@@ -3,11 +3,11 @@
 use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
 use jiff::Timestamp;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
-use ring::hmac;
 
 use crate::error::{OrTransient, Result};
 use crate::platform::secrets::{CACHED, ExposeSecret, Secret};
-use crate::webhooks::schemes::standard;
+use crate::providers::schemes::mac::{Algorithm, Tag};
+use crate::providers::schemes::standard;
 use crate::{Stack, idempotency};
 
 /// A new secret: random, or the same on each try at a call with an `Idempotency-Key`.
@@ -26,11 +26,11 @@ fn as_secret(bytes: &[u8]) -> Secret {
     format!("whsec_{}", BASE64.encode(bytes)).into()
 }
 
-fn mac(key: &str, message: &[u8]) -> hmac::Tag {
-    hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()), message)
+fn mac(key: &str, message: &[u8]) -> Tag {
+    Algorithm::Sha256.key(key.as_bytes()).sign([message])
 }
 
-async fn derive(stack: &Stack, purpose: &str) -> Result<hmac::Tag> {
+async fn derive(stack: &Stack, purpose: &str) -> Result<Tag> {
     Ok(mac(stack.secrets.get(&stack.sealing_key, CACHED).await?.expose_secret(), purpose.as_bytes()))
 }
 

@@ -16,11 +16,11 @@ use crate::error::{Code, Result};
 use crate::metrics::Metric;
 use crate::payouts::commit::Prepared;
 use crate::payouts::webhook;
+use crate::providers::layout::Reading;
 use crate::settings::Source;
 use crate::store::{Condition, Contention, Item, Key, MAX_INLINE_BODY_BYTES, Outcome, Write};
 use crate::text::{digest, label, sha256};
 use crate::webhooks::envelope::Envelope;
-use crate::webhooks::layout::Reading;
 
 const CLAIM: usize = 0;
 const BINDING: usize = 1;
@@ -62,7 +62,7 @@ impl<'a> Delivery<'a> {
         place: usize,
         body: &'a Bytes,
     ) -> Result<Self> {
-        let reading = source.provider.layout.read(source, envelope, body)?;
+        let reading = source.provider.layout.read(&source.registration, envelope.arrival(), body)?;
         let event = Event::new(source, envelope, place, &reading, stack.host.now());
         let Reading { identity, may_have_former_identity, json, .. } = reading;
         let mode = Mode::of(source, &json);
@@ -103,7 +103,7 @@ impl<'a> Delivery<'a> {
             return self.meet(&claim).await;
         }
         let layout = &self.source.provider.layout;
-        let difference = layout.statement(self.source, self.body).digest();
+        let difference = layout.assertion(&self.source.registration, self.body).digest();
         self.event.move_to(hash_apart(&self.source.name, &self.identity, &difference));
         if layout.composes_identity() {
             self.event.event_id = format!("{}#{difference}", self.event.event_id);

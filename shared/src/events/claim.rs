@@ -30,7 +30,9 @@ impl Claim {
             Some(first) if first == body => true,
             Some(first) => {
                 let is_pulled = [claim.event.origin, delivery.origin].contains(&Origin::Backfill);
-                layout.statement(source, &first).agrees_with(&layout.statement(source, body), is_pulled)
+                layout
+                    .assertion(&source.registration, &first)
+                    .agrees_with(&layout.assertion(&source.registration, body), is_pulled)
             }
             None => agrees_without_its_body(source, &claim.event, delivery, body),
         };
@@ -75,14 +77,14 @@ impl Claim {
 /// nothing finer is left, because it cannot see every difference.
 fn agrees_without_its_body(source: &Source, claim: &Event, delivery: &Event, body: &[u8]) -> bool {
     let layout = &source.provider.layout;
-    let statement = layout.statement(source, body);
+    let assertion = layout.assertion(&source.registration, body);
     let is_same_bytes = claim.erased.as_ref().is_some_and(|erasure| erasure.digest == sha256(body));
-    if is_same_bytes || claim.statement_digest == Some(statement.digest()) {
+    if is_same_bytes || claim.statement_digest == Some(assertion.digest()) {
         return true;
     }
     let digest_decides = layout.composes_identity() && claim.statement_digest.is_some();
     !digest_decides
-        && statement.varies_by_delivery()
+        && assertion.varies_by_delivery()
         && claim.event_id == delivery.event_id
         && claim.fingerprint == delivery.fingerprint
 }

@@ -6,9 +6,9 @@ use crate::Stack;
 use crate::erasure::{Order, rewrite};
 use crate::error::{Code, Result};
 use crate::platform::blobs::{IN_TRANSIT, key_for};
+use crate::providers::Headers;
 use crate::store::{Item, MAX_INLINE_BODY_BYTES};
 use crate::text::sha256;
-use crate::webhooks::envelope::Headers;
 
 /// The live and the shadow claim under `source_hash`, as far as they exist.
 pub async fn claims(stack: &Stack, client: Option<&str>, source_hash: &str) -> Result<Vec<(Event, Item)>> {
@@ -40,7 +40,8 @@ pub async fn erase(stack: &Stack, mut event: Event, item: &Item, order: &Order) 
             }
         }
         let source = stack.settings.source(&event.source).ok();
-        event.statement_digest = source.map(|source| source.provider.layout.statement(source, &body).digest());
+        event.statement_digest =
+            source.map(|source| source.provider.layout.assertion(&source.registration, &body).digest());
         event.entry = None;
         event.sequence = None;
         event.erased = Some(order.of(sha256(&body)));
@@ -59,7 +60,8 @@ async fn forget_shared_blob(stack: &Stack, headers: &Headers, digest: &str) -> R
     let key = key_for(digest, IN_TRANSIT);
     let Some(body) = stack.blobs.get(&key).await? else { return Ok(()) };
     for source in stack.settings.sources.values() {
-        for former in source.provider.layout.read_as_format_1(source, headers, &body).unwrap_or_default() {
+        for former in source.provider.layout.read_as_format_1(&source.registration, headers, &body).unwrap_or_default()
+        {
             for (twin, item) in claims(stack, None, &source_hash(&source.name, &former.identity)).await? {
                 if twin.erased.is_none() && item.body(&*stack.blobs).await? == body {
                     return Ok(());

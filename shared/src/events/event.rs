@@ -13,12 +13,13 @@ use crate::Result;
 use crate::erasure::Erasure;
 use crate::output::{Outbound, WEBHOOK_RECEIVED};
 use crate::platform::blobs::{Blobs, IN_TRANSIT};
+use crate::providers::Headers;
+use crate::providers::layout::bank_feed::FeedItem;
+use crate::providers::layout::{Reading, Sequence};
 use crate::settings::Source;
 use crate::store::{Condition, Index, Item, Key, Write, shard};
 use crate::text::digest;
-use crate::webhooks::envelope::{Envelope, Headers, Origin};
-use crate::webhooks::layout::bank_feed::Entry;
-use crate::webhooks::layout::{Reading, Sequence};
+use crate::webhooks::envelope::{Envelope, Origin};
 
 /// Escaping can double a payload, and it must still fit SQS's 1 MiB.
 pub(super) const MAX_INLINE_PAYLOAD_BYTES: usize = 500 << 10;
@@ -40,7 +41,7 @@ pub struct Event {
     pub client: String,
     pub event_id: String,
     pub r#type: String,
-    pub entry: Option<Entry>,
+    pub entry: Option<FeedItem>,
     pub fingerprint: String,
     /// With `place`, which delivery made the claim.
     pub trace_id: String,
@@ -73,7 +74,7 @@ impl Event {
     pub(super) fn new(source: &Source, envelope: &Envelope, place: usize, reading: &Reading, now: Timestamp) -> Self {
         let source_hash = source_hash(&source.name, &reading.identity);
         Self {
-            entry: reading.entry.clone().map(|entry| Entry { source_hash: source_hash.clone(), ..entry }),
+            entry: reading.entry.clone().map(|entry| FeedItem { source_hash: source_hash.clone(), ..entry }),
             source_hash,
             source: source.name.clone(),
             client: source.client().into(),
@@ -169,7 +170,7 @@ impl Event {
             source: &'a str,
             event_id: &'a str,
             r#type: &'a str,
-            entry: &'a Option<Entry>,
+            entry: &'a Option<FeedItem>,
             trace_id: &'a str,
             match_decision: Decision,
             #[serde(skip_serializing_if = "Option::is_none")]

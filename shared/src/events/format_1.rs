@@ -27,7 +27,7 @@ impl Search<'_> {
             return Ok(None);
         }
         let layout = &self.source.provider.layout;
-        for former in layout.read_as_format_1(self.source, &self.envelope.headers, self.body)? {
+        for former in layout.read_as_format_1(&self.source.registration, &self.envelope.headers, self.body)? {
             if former.identity == identity {
                 continue;
             }
@@ -41,7 +41,11 @@ impl Search<'_> {
 
     /// The claim that was made when an operator applied this event as a new one.
     pub async fn claim_apart(&self) -> Result<Option<Claim>> {
-        for former in self.source.provider.layout.read_as_format_1(self.source, &self.envelope.headers, self.body)? {
+        for former in self.source.provider.layout.read_as_format_1(
+            &self.source.registration,
+            &self.envelope.headers,
+            self.body,
+        )? {
             let hash = hash_apart(&self.source.name, &former.identity, &former.fingerprint);
             if let Some(claim) = self.claim_at(&hash).await?.filter(|claim| claim.agrees) {
                 return Ok(Some(claim));
@@ -61,7 +65,7 @@ impl Search<'_> {
 
     async fn has_identity(&self, claim: &Claim, identity: &[String]) -> Result<bool> {
         let Some(body) = claim.body(self.stack).await? else { return Ok(false) };
-        let reading = self.source.provider.layout.read(self.source, self.envelope, &body);
+        let reading = self.source.provider.layout.read(&self.source.registration, self.envelope.arrival(), &body);
         Ok(reading.is_ok_and(|reading| reading.identity == identity))
     }
 

@@ -6,9 +6,9 @@ use jiff::SignedDuration;
 
 use super::decision::Decided;
 use super::{Event, delivery_stats, source_hash};
+use crate::providers::layout::{Assertion, Identity};
 use crate::settings::Source;
 use crate::store::{Index, Listing, shards};
-use crate::webhooks::layout::{Identity, Statement};
 use crate::webhooks::trace;
 use crate::{Result, Stack};
 
@@ -23,7 +23,7 @@ pub fn hash_of(source: &Source, event_id: &str) -> String {
     if event_id.starts_with("sha256:") {
         return source_hash(&source.name, &[event_id.into()]);
     }
-    let is_digest = |text: &str| text.len() == Statement::DIGEST_DIGITS && hex::decode(text).is_ok();
+    let is_digest = |text: &str| text.len() == Assertion::DIGEST_DIGITS && hex::decode(text).is_ok();
     let apart = event_id.rsplit_once('#').filter(|(_, difference)| is_digest(difference));
     let parts = required.len() + optional.len();
     let mut identity: Vec<String> = apart.map_or(event_id, |(id, _)| id).splitn(parts, ':').map(Into::into).collect();
@@ -37,7 +37,7 @@ pub async fn traced(stack: &Stack, sources: &[&Source], trace_id: &str) -> Resul
     let Some(at) = trace::received_at(trace_id) else { return Ok(BTreeSet::new()) };
     let partitions = sources.iter().flat_map(|source| {
         let events = [false, true].into_iter().flat_map(|shadow| shards(&Event::list_name(&source.name, shadow)));
-        let ignored = source.provider.layout.mixes_modes.then(|| shards(&Event::ignored_list_name(&source.name)));
+        let ignored = source.provider.layout.mixes_modes().then(|| shards(&Event::ignored_list_name(&source.name)));
         events.chain(ignored.into_iter().flatten()).chain(delivery_stats::partitions_of_trace(&source.name, trace_id))
     });
     let until = at.checked_add(SignedDuration::from_millis(1)).ok();

@@ -4,8 +4,10 @@
 use serde_json::Value;
 
 use crate::Stack;
+use crate::connection::Connection;
 use crate::error::{Error, Result};
-use crate::payouts::providers::{self, Connection};
+use crate::providers;
+use crate::providers::layout::StatedMode;
 use crate::settings::Source;
 use crate::store::{Item, Key};
 
@@ -21,11 +23,11 @@ pub(super) enum Mode {
 
 impl Mode {
     pub fn of(source: &Source, json: &Value) -> Self {
-        match json["livemode"].as_bool().filter(|_| source.provider.layout.mixes_modes) {
+        match source.provider.layout.mode_of(json) {
             None => Self::Unstated,
-            Some(true) => Self::Live,
-            Some(false) if json["account"].is_null() && json["context"].is_null() => Self::OwnTest,
-            Some(false) => Self::ConnectedTest,
+            Some(StatedMode::Live) => Self::Live,
+            Some(StatedMode::OwnTest) => Self::OwnTest,
+            Some(StatedMode::ConnectedTest) => Self::ConnectedTest,
         }
     }
 
@@ -65,7 +67,7 @@ async fn is_live(stack: &Stack, source: &Source) -> Result<bool> {
 
 /// `None` if the source has no API key, or one that does not say.
 async fn key_is_live(stack: &Stack, source: &Source) -> Result<Option<bool>> {
-    let Some(adapter) = providers::named(&source.provider.name) else { return Ok(None) };
+    let Some(adapter) = providers::adapter_named(&source.provider.name) else { return Ok(None) };
     match Connection::open(&stack.host, &stack.secrets, source, adapter).await {
         Err(Error::Refused { .. }) => Ok(None),
         connection => Ok(connection?.is_live()),

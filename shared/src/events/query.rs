@@ -37,7 +37,7 @@ impl Filter {
     fn full_listing(&self, stack: &Stack, client: Option<&str>) -> Result<Listing> {
         let lists = self.sources(stack, client)?.into_iter().flat_map(|name| {
             let shadow = self.is_shadow(stack, name);
-            let mixes_modes = stack.settings.sources.get(name).is_none_or(|it| it.provider.layout.mixes_modes);
+            let mixes_modes = stack.settings.sources.get(name).is_none_or(|it| it.provider.layout.mixes_modes());
             let ignored = (mixes_modes && !shadow).then(|| Event::ignored_list_name(name));
             ignored.into_iter().chain([Event::list_name(name, shadow)])
         });

@@ -100,10 +100,11 @@ pub async fn inject_duplicate(stack: &Stack, client: Option<&str>, source_hash: 
     let body = item.body(&*stack.blobs).await?;
     (envelope.shadow, envelope.place, envelope.headers) = (event.shadow, Some(0), event.headers);
     let layout = &source.provider.layout;
-    let identity = layout.read(source, &envelope, &body)?.identity;
+    let identity = layout.read(&source.registration, envelope.arrival(), &body)?.identity;
     let mut first_keys = vec![super::source_hash(&source.name, &identity)];
-    let mut keys_apart = vec![hash_apart(&source.name, &identity, &layout.statement(source, &body).digest())];
-    for former in layout.read_as_format_1(source, &envelope.headers, &body)? {
+    let mut keys_apart =
+        vec![hash_apart(&source.name, &identity, &layout.assertion(&source.registration, &body).digest())];
+    for former in layout.read_as_format_1(&source.registration, &envelope.headers, &body)? {
         first_keys.push(super::source_hash(&source.name, &former.identity));
         keys_apart.push(hash_apart(&source.name, &former.identity, &former.fingerprint));
     }

@@ -7,12 +7,15 @@ use jiff::Timestamp;
 
 use super::inquiry::Inquiry;
 use super::observation::{Channel, Finding, Observation};
-use super::providers::{self, AccountCheck, Adapter, Call, Connection};
 use super::rules::{Input, NextCall, next_call};
 use super::{Payout, State, commit, limits, pause};
 use crate::Stack;
+use crate::connection::Connection;
 use crate::error::{Code, Result};
+use crate::payouts::call::Call;
 use crate::platform::http::retry_after;
+use crate::providers;
+use crate::providers::adapter::{AccountCheck, Adapter};
 use crate::store::Key;
 use crate::text::excerpt;
 
@@ -52,7 +55,7 @@ pub async fn run(stack: &Stack, key: &Key) -> Result<()> {
     if payout.due_at.is_none_or(|due_at| due_at > stack.host.now()) {
         return Ok(());
     }
-    let adapter = providers::of(&payout)?;
+    let adapter = providers::adapter_of(&payout)?;
     let (connection, call) = match plan(stack, &payout, adapter).await? {
         Plan::Call(connection, call) => (connection, call),
         Plan::Apply(input) => return apply_if_unchanged(stack, &payout, *input).await.map(drop),

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::observation::{Channel, Finding};
 use super::rules::{self, Change, Context, Input};
-use super::{Funds, Payout, Resolution, State, limits, providers, query};
+use super::{Funds, Payout, Resolution, State, limits, query};
 use crate::Stack;
 use crate::background::pointer::Pointer;
 use crate::erasure::Erasure;
@@ -16,6 +16,7 @@ use crate::keys::Actor;
 use crate::ledger::{self, Entry, Movement};
 use crate::metrics::Metric;
 use crate::output::{Outbound, PUBLISH_GRACE, Staged};
+use crate::providers;
 use crate::settings::Polling;
 use crate::store::due::{Kind, Lane};
 use crate::store::{Condition, Contention, Index, Item, Key, Write};
@@ -86,7 +87,7 @@ pub fn decide(stack: &Stack, before: &Payout, input: &Input) -> Result<Change> {
     let context = Context {
         now: stack.host.now(),
         polling: &polling(stack, &before.terms.source),
-        timing: providers::of(before)?.timing(),
+        timing: providers::adapter_of(before)?.timing(),
         jitter: &|wait| stack.host.jitter(wait),
     };
     rules::transition(before, input, &context)

@@ -4,13 +4,14 @@ use super::approval::{Deed, needs_second_person};
 use super::commit::{self, BALANCE, PAYOUT};
 use super::rules::Input;
 use super::view::View;
-use super::{Payout, Resolution, Submission, Terms, Verdict, limits, providers, query, reference};
+use super::{Payout, Resolution, Submission, Terms, Verdict, limits, query, reference};
 use crate::Stack;
 use crate::error::{Code, Error, Result};
 use crate::idempotency::{self, Idempotent, Recorded};
 use crate::keys::{Actor, Role};
 use crate::ledger::accounts;
 use crate::money::{Decimal, Money};
+use crate::providers;
 use crate::settings::PayoutSettings;
 use crate::store::{Condition, Item, Outcome, Write};
 use crate::text::{check_name, derived_id};
@@ -56,7 +57,7 @@ async fn open(stack: &Stack, request: Request<'_>) -> Result<Recorded<View>> {
     reference::check(&terms.reference)?;
     check_name("account", &terms.account)?;
     let source = stack.settings.source_of(Some(client), &terms.source)?;
-    let (Some(settings), Some(adapter)) = (&source.payouts, providers::named(&source.provider.name)) else {
+    let (Some(settings), Some(adapter)) = (&source.payouts, providers::adapter_named(&source.provider.name)) else {
         return Err(
             Code::InvalidRequest.because(format!("source {0} has no [sources.{0}.payouts] settings", source.name))
         );

@@ -6,10 +6,12 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::observation::{Channel, Finding, Observation};
-use super::providers::{Adapter, Call, Connection, Search};
 use super::{Payout, limits};
 use crate::Stack;
+use crate::connection::Connection;
+use crate::payouts::call::Call;
 use crate::platform::http::Response;
+use crate::providers::adapter::{Adapter, Search};
 use crate::text::{excerpt, json};
 
 /// With the send before it, this stays within the lease.
@@ -79,7 +81,7 @@ impl Inquiry<'_> {
     /// Returns what the search comes to if it has found nothing.
     async fn read_periods(&self, found: &mut Vec<Value>) -> Observation {
         let mut searches = Vec::from(Search::for_payout(self.adapter, self.payout));
-        searches.dedup_by_key(|search| self.adapter.list_call(self.connection.settings(), search, None));
+        searches.dedup_by_key(|search| self.adapter.list_call(self.connection.account_number(), search, None));
         let mut ended = self.read_pages(&searches[0], found).await;
         for search in &searches[1..] {
             if !found.is_empty() || ended.finding != Finding::NotFound {
@@ -93,7 +95,7 @@ impl Inquiry<'_> {
     async fn read_pages(&self, search: &Search<'_>, found: &mut Vec<Value>) -> Observation {
         let mut cursor = None;
         loop {
-            let call = self.adapter.list_call(self.connection.settings(), search, cursor.as_deref());
+            let call = self.adapter.list_call(self.connection.account_number(), search, cursor.as_deref());
             let mut page = None;
             let ended = self.connection.observe(Channel::Search, &call, |reply| {
                 page = self.adapter.read_page(reply, cursor.as_deref());

@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::{Payout, Terms, providers};
+use super::{Payout, Terms};
 use crate::Stack;
 use crate::error::{Code, Error, Result};
 use crate::money::{Decimal, Money};
 use crate::platform::blobs::DAY;
+use crate::providers;
 use crate::settings::PayoutSettings;
 use crate::store::{Condition, Item, Key, Write};
 
@@ -21,7 +22,7 @@ const MAX_WAITS: u32 = 3;
 pub fn calls_per_s(stack: &Stack, source: &str) -> usize {
     let source = stack.settings.sources.get(source);
     let set = source.and_then(|source| source.payouts.as_ref()?.max_calls_per_s).map(|limit| limit.0 as usize);
-    set.or(source.and_then(|source| Some(providers::named(&source.provider.name)?.calls_per_s()))).unwrap_or(5)
+    set.or(source.and_then(|source| Some(providers::adapter_named(&source.provider.name)?.calls_per_s()))).unwrap_or(5)
 }
 
 /// Takes one call's room in the current second. False if there was none for a few seconds.

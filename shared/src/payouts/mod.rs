@@ -5,6 +5,7 @@
 //! entries. And reserved funds move only on terminal evidence.
 
 pub mod approval;
+pub mod call;
 pub mod check;
 pub mod commit;
 pub mod create;
@@ -15,7 +16,6 @@ pub mod observation;
 pub mod operator;
 pub mod pause;
 mod payout;
-pub mod providers;
 pub mod query;
 pub mod recover;
 pub mod reference;

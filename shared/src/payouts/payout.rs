@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::observation::Status;
-use super::providers::Call;
 use crate::keys::Actor;
 use crate::ledger::Account;
 use crate::money::{Decimal, Money};
+use crate::payouts::call::Call;
 use crate::store::Key;
 use crate::text::digest;
 

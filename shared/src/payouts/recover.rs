@@ -11,14 +11,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::observation::{Channel, Finding, Observation, Seen};
-use super::providers::{self, Adapter, Connection, Search, deployment_tag};
 use super::rules::Input;
 use super::{Payout, ReviewReason, State, Submission, Terms, commit, limits, pause, query};
 use crate::Stack;
+use crate::connection::{Connection, deployment_tag};
 use crate::error::{Code, Error, Result};
 use crate::keys::Actor;
 use crate::ledger::{accounts, manual};
 use crate::money::Decimal;
+use crate::providers;
+use crate::providers::adapter::{Adapter, Search};
 use crate::settings::Source;
 use crate::store::{Condition, Contention, Item, Page, PageRequest, Write};
 use crate::text::{check_name, check_text, json};
@@ -73,7 +75,7 @@ struct Recovery<'a> {
 pub async fn recover(stack: &Stack, actor: &Actor, request: &Recover) -> Result<Recovered> {
     check_text("reason", &request.reason, 500)?;
     let source = stack.settings.source(&request.source)?;
-    let adapter = providers::named(&source.provider.name).filter(|_| source.payouts.is_some());
+    let adapter = providers::adapter_named(&source.provider.name).filter(|_| source.payouts.is_some());
     let adapter = adapter.ok_or_else(|| Code::InvalidRequest.because(format!("{} makes no payouts", source.name)))?;
     if !pause::list(stack).await?.iter().any(|pause| pause.source.as_ref().is_none_or(|paused| *paused == source.name))
     {
@@ -93,7 +95,7 @@ pub async fn recover(stack: &Stack, actor: &Actor, request: &Recover) -> Result<
     let connection = Connection::open(&stack.host, &stack.secrets, source, adapter).await?;
 
     let search = Search { account: account.as_deref(), payout: None, since: since - MARGIN, until: None };
-    let reply = connection.send(&adapter.list_call(connection.settings(), &search, page.as_deref())).await?;
+    let reply = connection.send(&adapter.list_call(connection.account_number(), &search, page.as_deref())).await?;
     let listed = adapter.read_page(&reply, page.as_deref()).ok_or_else(|| connection.refusal(&reply))?;
 
     let (recovery, mut recovered) = (Recovery { stack, source, adapter, actor, request }, Recovered::default());

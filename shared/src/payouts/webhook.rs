@@ -5,17 +5,18 @@ use serde_json::{Value, json};
 
 use super::commit::{self, Prepared};
 use super::observation::{Channel, Finding, Observation};
-use super::providers::{self, Notice};
 use super::rules::Input;
 use super::{Payout, query};
 use crate::events::Event;
+use crate::providers;
+use crate::providers::adapter::Notice;
 use crate::settings::Source;
 use crate::text::check_name;
 use crate::{Result, Stack};
 
 /// Whether [`prepare`] has any use for an event's JSON.
 pub fn speaks_of_a_payout(source: &Source, json: &Value) -> bool {
-    providers::named(&source.provider.name).is_some_and(|adapter| adapter.read_webhook(json).is_some())
+    providers::adapter_named(&source.provider.name).is_some_and(|adapter| adapter.read_webhook(json).is_some())
 }
 
 /// The effect of `event` on a payout, ready to join the event's claim.
@@ -26,7 +27,7 @@ pub async fn prepare(
     json: &Value,
     body: &Bytes,
 ) -> Result<Option<Prepared>> {
-    let Some(adapter) = providers::named(&source.provider.name) else { return Ok(None) };
+    let Some(adapter) = providers::adapter_named(&source.provider.name) else { return Ok(None) };
     let Some(notice) = adapter.read_webhook(json) else { return Ok(None) };
     let Some(payout) = find(stack, source, &notice).await? else { return Ok(None) };
     let live = payout.submission.as_ref().and_then(|sent| sent.live);

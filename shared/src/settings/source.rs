@@ -3,7 +3,9 @@
 use std::ops::{Deref, Range};
 use std::time::Duration;
 
+use bytes::Bytes;
 use ipnet::IpNet;
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
@@ -11,13 +13,13 @@ use toml::Spanned;
 
 use super::PayoutSettings;
 use super::values::{ApiBase, Between, Zone};
-use crate::payouts::providers as payout_providers;
+use crate::error::Result;
 use crate::platform::blobs::DAY;
 use crate::platform::secrets::Reference;
+use crate::providers::schemes::mac::Algorithm;
+use crate::providers::{self, CustomHmac, Headers, Provider, Registration};
 use crate::reports::read::Options as ReportOptions;
 use crate::text::check_name;
-use crate::webhooks::providers::{self, CustomHmac, Provider};
-use crate::webhooks::schemes::hmac::Algorithm;
 
 const TEN_YEARS_S: u64 = 3650 * DAY.as_secs();
 
@@ -64,6 +66,26 @@ pub struct SourceSettings {
     pub report: ReportOptions,
 }
 
+impl SourceSettings {
+    fn registration(&self) -> Registration {
+        Registration {
+            secrets: self.secrets.clone(),
+            public_key: self.public_key.clone(),
+            certificate: self.certificate.clone(),
+            jwks: self.jwks.clone(),
+            api_key: self.api_key.clone(),
+            client_id: self.client_id.clone(),
+            url: self.url.clone(),
+            webhook_ids: self.webhook_id.clone(),
+            endpoint_id: self.endpoint_id.clone(),
+            sandbox: self.sandbox,
+            max_skew: self.max_skew_s.map_or(Duration::from_secs(300), Between::seconds),
+            zone: self.timezone.clone().map(|zone| zone.0),
+            is_ordered: self.window_s.is_some(),
+        }
+    }
+}
+
 /// Serde's own message for a wrong type would quote the value.
 fn references<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Reference>, D::Error> {
     let texts =
@@ -95,6 +117,7 @@ pub struct Source {
     /// Its name in the settings, if that is a newer one. Either name finds it.
     pub renamed_to: Option<String>,
     pub provider: Provider,
+    pub registration: Registration,
     pub settings: SourceSettings,
 }
 
@@ -114,16 +137,16 @@ impl Source {
     pub(super) fn new(name: &str, mut settings: SourceSettings) -> Result<Self, Misfit> {
         check_name("its name", name)?;
         settings.report.timezone = settings.timezone.clone().map(|zone| zone.0);
-        let provider = providers::named(settings.provider.get_ref(), &settings)
+        let provider = providers::named(settings.provider.get_ref(), settings.hmac_alg, settings.hmac.as_ref())
             .map_err(|why| Misfit { span: Some(settings.provider.span()), why })?;
         let (name, renamed_to) = match &settings.renamed_from {
             Some(first) => (check_name("renamed_from", first).map(|()| first.clone())?, Some(name.to_owned())),
             None => (name.to_owned(), None),
         };
-        let source = Self { name, renamed_to, provider, settings };
+        let source = Self { name, renamed_to, provider, registration: settings.registration(), settings };
         let provider = &source.provider.name;
         check_name("client", source.client())?;
-        if let Some(needed) = source.provider.scheme.missing_setting(&source) {
+        if let Some(needed) = source.provider.scheme.missing_setting(&source.registration) {
             return Err(format!("{provider} needs {needed}").into());
         }
         if let Some(retention) = source.retention_s.as_ref().filter(|kept| kept.get_ref().seconds() < source.dedup()) {
@@ -133,8 +156,8 @@ impl Source {
             return Err(format!("window_s needs sequence numbers, which {provider} events do not have here").into());
         }
         if let Some(payouts) = &source.payouts {
-            let adapter = payout_providers::named(provider).ok_or(format!("{provider} cannot pay out"))?;
-            adapter.check_settings(payouts)?;
+            let adapter = providers::adapter_named(provider).ok_or(format!("{provider} cannot pay out"))?;
+            adapter.check_account_number(payouts.account_number.as_deref())?;
         }
         Ok(source)
     }
@@ -156,8 +179,9 @@ impl Source {
         self.timezone.as_ref().map(|zone| &zone.0)
     }
 
-    pub fn max_skew(&self) -> Duration {
-        self.max_skew_s.map_or(Duration::from_secs(300), Between::seconds)
+    /// The headers and body that its provider would send.
+    pub fn sign(&self, secret: &str, id: &str, now: Timestamp, body: Bytes) -> Result<(Headers, Bytes)> {
+        self.provider.sign(&self.registration, secret, id, now, body)
     }
 
     /// The default outlasts every provider's retries.

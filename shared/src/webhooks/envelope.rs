@@ -1,6 +1,5 @@
 //! The message that carries one verified request from ingest to the consumer.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use base64::Engine;
@@ -15,6 +14,8 @@ use crate::error::{Code, Result};
 use crate::platform::blobs::{Blobs, IN_TRANSIT, key_for};
 use crate::platform::host::Host;
 use crate::platform::queue::Queue;
+use crate::providers::Headers;
+use crate::providers::layout::Arrival;
 use crate::settings::Source;
 use crate::store::FORMAT;
 use crate::text;
@@ -23,9 +24,6 @@ use crate::text;
 pub const MAX_INLINE_BODY_BYTES: usize = 700 << 10;
 
 static BASE64: LazyLock<Simd> = LazyLock::new(|| Simd::standard(general_purpose::PAD));
-
-/// The headers that identify an event, by lower-case name. Never a signature or a credential.
-pub type Headers = BTreeMap<String, String>;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -86,6 +84,10 @@ impl Envelope {
             body: None,
             body_ref: None,
         }
+    }
+
+    pub fn arrival(&self) -> Arrival<'_> {
+        Arrival { trace_id: &self.trace_id, headers: &self.headers, is_format_1: self.v == 1 }
     }
 
     /// The queue message that carries `body`.

@@ -11,13 +11,13 @@ use lambda_http::{Body, Request, RequestExt};
 use serde_json::json;
 
 use super::envelope::{Envelope, Origin};
-use super::schemes::Signed;
 use super::verify::Verifier;
 use crate::Platform;
 use crate::error::{Code, Error, OrTransient, Result};
 use crate::events::decision::{AuditLine, Decision};
 use crate::platform::lock;
 use crate::platform::queue::Queue;
+use crate::providers::schemes::Signed;
 use crate::settings::Source;
 
 /// What still fits Lambda's 6 MB payload once API Gateway has base64-encoded it.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use http::{HeaderName, HeaderValue};
 
-use super::envelope::Headers;
-use super::schemes::fetched_keys::FetchedKeys;
-use super::schemes::{Failure, Scheme, Signed, adyen, paypal, plaid, shared_secret, standard, truelayer, wise};
+use super::fetched_keys::FetchedKeys;
 use crate::error::{Code, Result};
 use crate::platform::host::Host;
-use crate::platform::secrets::{CACHED, ExposeSecret, RECENT, Reference, Secret, Secrets};
+use crate::platform::secrets::{CACHED, ExposeSecret, RECENT, Reference, Secrets};
+use crate::providers::Headers;
+use crate::providers::schemes::{Failure, Key, Keys, Signature, Signed};
 use crate::settings::Source;
 use crate::text::excerpt;
 
@@ -28,41 +28,18 @@ pub struct Verifier {
 
 impl Verifier {
     pub fn new(host: Host, secrets: Arc<Secrets>) -> Self {
-        Self { secrets, fetched: FetchedKeys::new(host) }
+        Self { fetched: FetchedKeys::new(host, secrets.clone()), secrets }
     }
 
     /// A request that is not genuine is `BAD_SIGNATURE`. Any other error is our own fault.
     pub async fn verify(&self, source: &Source, request: &Signed<'_>) -> Result<Verified> {
-        let (secrets, public_key) = (source.secrets.as_slice(), source.public_key.as_slice());
-        let mut verified = match &source.provider.scheme {
-            Scheme::Hmac(scheme) => self.any(secrets, |_, secret| scheme.verify(source, request, secret)).await?,
-            Scheme::Standard(scheme) => {
-                let keys: Vec<_> = [secrets, public_key].concat();
-                let is_public = |reference: &Reference| source.public_key.as_ref() == Some(reference);
-                self.any(&keys, |reference, key| standard::verify(scheme, source, request, key, is_public(reference)))
-                    .await?
-            }
-            Scheme::StandardV2a => self.any(public_key, |_, key| standard::verify_v2a(source, request, key)).await?,
-            Scheme::AdyenItems => self.any(secrets, |_, secret| adyen::verify(request, secret)).await?,
-            Scheme::SharedSecret(header) => {
-                self.any(secrets, |_, secret| shared_secret::verify(header, request, secret)).await?
-            }
-            Scheme::Wise => self.any(public_key, |_, key| wise::verify(source, request, key)).await?,
-            Scheme::PayPal => {
-                let transmission = paypal::Transmission::read(source, request)?;
-                let given = source.certificate.as_ref().or(source.public_key.as_ref());
-                self.given_or(given, transmission.certificate(source, &self.fetched), |key| transmission.verify(key))
-                    .await?
-            }
-            Scheme::Plaid => {
-                let token = plaid::Token::read(source, request)?;
-                let fetch = token.key_set(&self.secrets, &self.fetched);
-                self.given_or(source.jwks.as_ref(), fetch, |keys| token.verify(keys)).await?
-            }
-            Scheme::TrueLayer => {
-                let signature = truelayer::Signature::read(source, request)?;
-                self.given_or(source.jwks.as_ref(), signature.key_set(&self.fetched), |keys| signature.verify(keys))
-                    .await?
+        let signature = source.provider.scheme.read(&source.registration, request)?;
+        let mut verified = match signature.keys() {
+            Keys::Given(references) => self.with_any_of(references, &*signature).await?,
+            Keys::Fetched(fetch) => {
+                let key = self.fetched.get(source, fetch).await?;
+                let headers = signature.verify(Key { text: key.expose_secret(), reference: None })?;
+                Verified { by: excerpt(fetch.id()), headers }
             }
         };
         for name in source.provider.layout.headers() {
@@ -75,50 +52,38 @@ impl Verifier {
 
     /// The header that answers a provider's challenge, if the request is one.
     pub async fn handshake(&self, source: &Source, request: &Signed<'_>) -> Result<Option<(HeaderName, HeaderValue)>> {
-        let (Scheme::Standard(scheme), Some(reference)) = (&source.provider.scheme, source.secrets.first()) else {
+        let scheme = &source.provider.scheme;
+        let (Some(challenge), Some(reference)) = (scheme.challenge(request), source.secrets.first()) else {
             return Ok(None);
         };
-        let Ok(challenge) = request.header(standard::CHALLENGE) else { return Ok(None) };
         let secret = self.secrets.get(reference, RECENT).await?;
-        Ok(Some(standard::answer(scheme, challenge, secret.expose_secret())?))
+        Ok(Some(scheme.answer(challenge, secret.expose_secret())?))
     }
 
-    async fn any(
-        &self,
-        references: &[Reference],
-        check: impl Fn(&Reference, &str) -> Result<Headers, Failure>,
-    ) -> Result<Verified> {
+    async fn with_any_of(&self, references: &[Reference], signature: &dyn Signature) -> Result<Verified> {
         let mut unavailable = None;
         // The second round reads the secrets afresh, in case one has just been rotated.
         for max_age in [CACHED, RECENT] {
             unavailable = None;
             for reference in references {
-                match self.secrets.get(reference, max_age).await.map(|secret| check(reference, secret.expose_secret()))
-                {
-                    Ok(Ok(headers)) => return Ok(Verified { by: reference.to_string(), headers }),
-                    Ok(Err(Failure::NoMatch)) => {}
-                    Ok(Err(Failure::UnusableKey(expected))) => {
+                let secret = match self.secrets.get(reference, max_age).await {
+                    Ok(secret) => secret,
+                    Err(error) => {
+                        unavailable = Some(error);
+                        continue;
+                    }
+                };
+                match signature.verify(Key { text: secret.expose_secret(), reference: Some(reference) }) {
+                    Ok(headers) => return Ok(Verified { by: reference.to_string(), headers }),
+                    Err(Failure::NoMatch) => {}
+                    Err(Failure::UnusableKey(expected)) => {
                         unavailable = Some(Code::InvalidSettings.because(format!("{reference} is not {expected}")));
                     }
-                    Ok(Err(failure)) => return Err(failure.into()),
-                    Err(error) => unavailable = Some(error),
+                    Err(failure) => return Err(failure.into()),
                 }
             }
         }
         // The secret that we could not read may be the one that signed, so the sender should try again.
         Err(unavailable.unwrap_or_else(|| Failure::NoMatch.into()))
-    }
-
-    async fn given_or(
-        &self,
-        given: Option<&Reference>,
-        fetch: impl Future<Output = Result<(String, Secret)>>,
-        check: impl Fn(&str) -> Result<Headers, Failure>,
-    ) -> Result<Verified> {
-        if let Some(given) = given {
-            return self.any(std::slice::from_ref(given), |_, key| check(key)).await;
-        }
-        let (id, key) = fetch.await?;
-        Ok(Verified { headers: check(key.expose_secret())?, by: id })
     }
 }

@@ -21,11 +21,11 @@ use crate::background::pointer::Pointer;
 use crate::error::{Code, Error, Result};
 use crate::output::{InOrder, PUBLISH_GRACE};
 use crate::platform::lock;
+use crate::providers::layout::Sequence;
 use crate::settings::Source;
 use crate::store::due::{Kind, Lane};
 use crate::store::{Condition, Contention, Item, Key, Range, Write};
 use crate::text::digest;
-use crate::webhooks::layout::Sequence;
 
 /// With a decision each and the cursor, this many fit one transaction.
 const STEP: usize = 40;

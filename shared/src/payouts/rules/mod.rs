@@ -15,12 +15,12 @@ pub use people::Approval;
 pub use schedule::{LEASE, NextCall, next_call};
 
 use super::observation::Observation;
-use super::providers::{Call, Timing};
 use super::{Payout, Resolution, Review, ReviewReason, State, Submission};
 use crate::error::{Code, Result};
 use crate::keys::Actor;
 use crate::ledger::Movement;
 use crate::money::Decimal;
+use crate::payouts::call::{Call, Timing};
 use crate::settings::Polling;
 use crate::text::label;
 

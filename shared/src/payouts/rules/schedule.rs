@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Input, Step};
+use crate::payouts::call::Timing;
 use crate::payouts::observation::Finding;
-use crate::payouts::providers::Timing;
 use crate::payouts::{Funds, Payout, ReviewReason, State};
 use crate::platform::blobs::DAY;
 use crate::store::due::at_once;

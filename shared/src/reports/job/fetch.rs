@@ -11,11 +11,13 @@ use serde_json::Value;
 
 use super::results::UnreadAccount;
 use super::{Phase, Run, start_of};
+use crate::connection::{Connection, deployment_tag};
 use crate::error::{Code, OrTransient, Result};
 use crate::payouts::observation::Tags;
-use crate::payouts::providers::{self, Adapter, Connection, Search, deployment_tag};
 use crate::payouts::{Payout, State, limits};
 use crate::platform::blobs::{DAY, IN_TRANSIT};
+use crate::providers;
+use crate::providers::adapter::{Adapter, Search};
 use crate::reports::judge::Covered;
 use crate::store::{Key, PageRequest};
 use crate::text::{check_name, json};
@@ -75,7 +77,7 @@ struct Fetched {
 
 impl Run<'_> {
     fn day(&self) -> Result<(Covered, &'static dyn Adapter)> {
-        let day = self.params.day.zip(providers::named(&self.source.provider.name));
+        let day = self.params.day.zip(providers::adapter_named(&self.source.provider.name));
         let (day, adapter) =
             day.ok_or_else(|| Code::InvalidRequest.because("there is no file, and no day to fetch"))?;
         Ok((Covered { start: start_of(day)?, end: start_of(day)? + DAY, by_booking: false }, adapter))
@@ -204,7 +206,8 @@ impl Asker<'_> {
         let (adapter, page) = (self.adapter, position.page.as_deref());
         let until = Some(self.day.end - Duration::from_secs(1));
         let search = Search { account, payout: None, since: self.day.start, until };
-        let reply = self.connection.send(&adapter.statement_call(self.connection.settings(), &search, page)).await?;
+        let reply =
+            self.connection.send(&adapter.statement_call(self.connection.account_number(), &search, page)).await?;
         if let Some(account) = account.filter(|_| adapter.is_lasting_refusal(&reply)) {
             self.fetched.unread.push(UnreadAccount { account: account.into(), why: adapter.describe(&reply) });
             position.turn_to(None);

@@ -6,8 +6,9 @@ use std::time::Duration;
 use super::Run;
 use super::results::{About, Outcome, Results};
 use crate::error::{OrTransient, Result};
-use crate::payouts::{Payout, providers, query};
+use crate::payouts::{Payout, query};
 use crate::platform::blobs::DAY;
+use crate::providers;
 use crate::reports::judge::Covered;
 use crate::store::{Listing, PageRequest};
 
@@ -51,7 +52,7 @@ impl Run<'_> {
             None => HashSet::new(),
         };
         let is_unread = |payout: &Payout| {
-            let account = providers::of(payout).ok().and_then(|adapter| adapter.account_of(payout));
+            let account = providers::adapter_of(payout).ok().and_then(|adapter| adapter.account_of(payout));
             account.is_some_and(|account| unread.contains(account))
         };
         let (listing, edge) = (self.candidates(&covered), self.source.report_edge());
