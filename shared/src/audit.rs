@@ -12,6 +12,7 @@ use crate::Stack;
 use crate::error::{Code, OrTransient, Result};
 use crate::idempotency::REPLAYED_HEADER;
 use crate::keys::{Actor, Role};
+use crate::scope::Scope;
 use crate::store::{Index, Item, Key, Listing, Page, PageRequest, shard, shards};
 use crate::text::{check_name, excerpt};
 
@@ -98,11 +99,11 @@ pub async fn record(stack: &Stack, mut intent: Intent, work: impl Future<Output 
     Ok(Response::from_parts(head, body.into()))
 }
 
-pub async fn list(stack: &Stack, client: Option<&str>, filter: &Filter, page: &PageRequest) -> Result<Page<Record>> {
+pub async fn list(stack: &Stack, scope: Scope<'_>, filter: &Filter, page: &PageRequest) -> Result<Page<Record>> {
     let listing = match &filter.actor {
         Some(id) => check_name("actor", id).map(|()| Listing::new(Index::Client, vec![by_actor(id)]))?,
         None => Listing::new(Index::All, shards(LIST)),
     };
     let records: Page<Record> = stack.store.list_docs(&listing.during(filter.since, filter.until), page).await?;
-    Ok(records.filter_map(|record| client.is_none_or(|client| client == record.intent.client).then_some(record)))
+    Ok(records.filter_map(|record| scope.covers(&record.intent.client).then_some(record)))
 }

@@ -75,7 +75,7 @@ impl<'a> Connection<'a> {
 
     pub fn create_call(&self, payout: &Payout, deployment: &str) -> Result<Call> {
         let tags = Tags {
-            payout_id: Some(payout.id.clone()),
+            payout_id: Some(payout.id.to_string()),
             deployment: Some(deployment_tag(deployment, &self.source.name)),
             client: Some(payout.client.clone()),
             account: Some(payout.terms.account.clone()),

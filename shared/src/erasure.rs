@@ -12,13 +12,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::dead_letters::Letter;
 use crate::deliveries::delivery::{self, Delivery};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::events::Event;
+use crate::ids::{LetterId, PayoutId, SourceHash, TraceId};
 use crate::keys::Actor;
 use crate::payouts::erase::Timeline;
 use crate::payouts::{Funds, State};
 use crate::platform::queue::Queue;
-use crate::store::{Item, Write};
+use crate::scope::Scope;
+use crate::store::Item;
 use crate::text::label;
 use crate::webhooks::envelope;
 use crate::{Stack, dead_letters, deliveries, events, payouts};
@@ -63,13 +65,6 @@ pub struct Erased {
     pub dead_letters: usize,
 }
 
-pub(crate) async fn rewrite(stack: &Stack, write: Write) -> Result<()> {
-    match stack.store.write(&[write]).await?.is_written() {
-        true => Ok(()),
-        false => Err(Error::transient("erasing", "a copy changed meanwhile")),
-    }
-}
-
 /// Where events' payloads are stored, besides in payouts.
 #[derive(Default)]
 struct Copies {
@@ -77,25 +72,25 @@ struct Copies {
     deliveries: Vec<(Delivery, Item)>,
     letters: Vec<(Letter, Item)>,
     /// The trace ids of the requests that brought the events.
-    traces: BTreeSet<String>,
+    traces: BTreeSet<TraceId>,
 }
 
 impl Copies {
-    async fn of(stack: &Stack, client: Option<&str>, source_hashes: &[String]) -> Result<Self> {
+    async fn of(stack: &Stack, scope: Scope<'_>, source_hashes: &[SourceHash]) -> Result<Self> {
         let (mut copies, mut subjects) = (Self::default(), BTreeSet::new());
         for source_hash in source_hashes {
-            let claims = events::erase::claims(stack, client, source_hash).await?;
+            let claims = events::erase::claims(stack, scope, source_hash).await?;
             if claims.is_empty() {
                 return Err(Code::NotFound.because(format!("there is no event {source_hash}")));
             }
             for (event, _) in &claims {
                 copies.traces.extend(events::query::decisions(stack, event).await?.into_iter().map(|it| it.trace_id));
             }
-            subjects.insert(source_hash.clone());
+            subjects.insert(source_hash.to_string());
             copies.claims.extend(claims);
             copies.deliveries.extend(deliveries::erase::holding(stack, source_hash).await?);
         }
-        subjects.extend(copies.traces.iter().cloned());
+        subjects.extend(copies.traces.iter().map(TraceId::to_string));
         copies.letters = dead_letters::erase::about(stack, subjects).await?;
         Ok(copies)
     }
@@ -106,7 +101,7 @@ impl Copies {
         }
         self.letters.iter().try_for_each(|(letter, _)| dead_letters::erase::check_closed(letter))?;
         let in_letters = self.traces_of_letters();
-        let checks = self.traces.iter().filter(|trace| !in_letters.contains(trace.as_str()));
+        let checks = self.traces.iter().filter(|trace| !in_letters.contains(trace));
         let checks: Vec<_> = checks.map(|trace| check_envelope_done(stack, trace)).collect();
         stream::iter(checks).buffer_unordered(10).try_collect::<()>().await?;
         match self.deliveries.iter().find(|(it, _)| it.state != delivery::State::Delivered && !order.abandon_deliveries)
@@ -120,9 +115,9 @@ impl Copies {
     }
 
     /// The requests whose envelopes became dead letters, and so may have left their large bodies behind.
-    fn traces_of_letters(&self) -> BTreeSet<&str> {
+    fn traces_of_letters(&self) -> BTreeSet<&TraceId> {
         let envelopes = self.letters.iter().filter(|(letter, _)| letter.queue == Queue::Events);
-        envelopes.filter_map(|(letter, _)| letter.about.trace_id.as_deref()).collect()
+        envelopes.filter_map(|(letter, _)| letter.about.trace_id.as_ref()).collect()
     }
 
     async fn erase(self, stack: &Stack, order: &Order, observations: usize) -> Result<Erased> {
@@ -144,15 +139,15 @@ impl Copies {
 }
 
 /// The consumer deletes an envelope's large body when it is done. Until then the body is needed.
-async fn check_envelope_done(stack: &Stack, trace_id: &str) -> Result<()> {
+async fn check_envelope_done(stack: &Stack, trace_id: &TraceId) -> Result<()> {
     if stack.blobs.get_part(&envelope::blob_key(trace_id, None), 0..1).await?.is_some() {
         return Err(Code::InvalidState.because(format!("request {trace_id} is still being handed on; try again soon")));
     }
     Ok(())
 }
 
-pub async fn event(stack: &Stack, client: Option<&str>, source_hash: &str, order: &Order) -> Result<Erased> {
-    let copies = Copies::of(stack, client, &[source_hash.into()]).await?;
+pub async fn event(stack: &Stack, scope: Scope<'_>, source_hash: &SourceHash, order: &Order) -> Result<Erased> {
+    let copies = Copies::of(stack, scope, std::slice::from_ref(source_hash)).await?;
     copies.check(stack, order).await?;
     let mut observations = 0;
     if let Some(id) = copies.claims.iter().find_map(|(event, _)| event.payout_id.as_ref()) {
@@ -162,23 +157,23 @@ pub async fn event(stack: &Stack, client: Option<&str>, source_hash: &str, order
 }
 
 /// Erases every raw payload in a payout's timeline, and the events that brought them.
-pub async fn payout(stack: &Stack, client: Option<&str>, id: &str, order: &Order) -> Result<Erased> {
-    let payout = payouts::query::get(stack, client, id).await?;
+pub async fn payout(stack: &Stack, scope: Scope<'_>, id: &PayoutId, order: &Order) -> Result<Erased> {
+    let payout = payouts::query::get(stack, scope, id).await?;
     if payout.funds == Funds::Reserved || payout.state == State::Review {
         return Err(
             Code::InvalidState.because("the payout is still open, and its evidence may be needed to resolve it")
         );
     }
     let timeline = Timeline::of(stack, id).await?;
-    let copies = Copies::of(stack, None, &timeline.events()).await?;
+    let copies = Copies::of(stack, Scope::Everyone, &timeline.events()).await?;
     copies.check(stack, order).await?;
     let observations = timeline.erase(stack, None, order).await?;
     copies.erase(stack, order, observations).await
 }
 
 /// For a message that never became an event.
-pub async fn letter(stack: &Stack, client: Option<&str>, id: &str, order: &Order) -> Result<Erased> {
-    let copies = Copies { letters: vec![dead_letters::get(stack, client, id).await?], ..Copies::default() };
+pub async fn letter(stack: &Stack, scope: Scope<'_>, id: &LetterId, order: &Order) -> Result<Erased> {
+    let copies = Copies { letters: vec![dead_letters::get(stack, scope, id).await?], ..Copies::default() };
     copies.check(stack, order).await?;
     copies.erase(stack, order, 0).await
 }

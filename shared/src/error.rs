@@ -1,4 +1,5 @@
-//! An *error* is either transient (trying again may work) or a *refusal* (it will not, until something is fixed).
+//! An *error* is transient (trying again may work), a *refusal* (it will not, until the request or the settings change),
+//! or the finding that something stored is *corrupt* (it will not, until a person mends that).
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,8 @@ pub enum Error {
     Transient { doing: &'static str, cause: Cause },
     #[error("{message}")]
     Refused { code: Code, message: String },
+    #[error("{what} is corrupt: {}", chain(cause.as_ref()))]
+    Corrupt { what: String, cause: Cause },
 }
 
 impl Error {
@@ -24,6 +27,7 @@ impl Error {
         match self {
             Self::Transient { .. } => Code::Unavailable,
             Self::Refused { code, .. } => *code,
+            Self::Corrupt { .. } => Code::CorruptRecord,
         }
     }
 }
@@ -43,6 +47,17 @@ impl<T, E: Into<Cause>> OrTransient<T> for Result<T, E> {
     }
 }
 
+pub trait OrCorrupt<T> {
+    /// `what` names the stored thing, so that a person can find it.
+    fn or_corrupt(self, what: impl FnOnce() -> String) -> Result<T>;
+}
+
+impl<T, E: Into<Cause>> OrCorrupt<T> for Result<T, E> {
+    fn or_corrupt(self, what: impl FnOnce() -> String) -> Result<T> {
+        self.map_err(|cause| Error::Corrupt { what: what(), cause: cause.into() })
+    }
+}
+
 /// The machine-readable cause in an API error, an audit line or a dead letter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -52,6 +67,7 @@ pub enum Code {
     BodyMissing,
     CapExceeded,
     Conflict,
+    CorruptRecord,
     DuplicateReference,
     Erased,
     Forbidden,
@@ -109,6 +125,7 @@ impl Code {
             | InvalidTimestamp | MalformedEvent | NaiveTimestamp => Status::UNPROCESSABLE_ENTITY,
             ForbiddenUrl | TestMode | UnreadableReport => Status::UNPROCESSABLE_ENTITY,
             RateLimited => Status::TOO_MANY_REQUESTS,
+            CorruptRecord => Status::INTERNAL_SERVER_ERROR,
             HandlerFailed | ProviderError => Status::BAD_GATEWAY,
             InvalidSettings | RetriesExhausted | SecretMissing | SlowAck | Unavailable => Status::SERVICE_UNAVAILABLE,
         }

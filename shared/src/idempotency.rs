@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::error::{Code, Result};
+use crate::ids::Prefixed;
 use crate::platform::host::Host;
 use crate::store::{Condition, Item, Key, Store, Write};
 use crate::text::{self, check_text, derived_id, digest};
@@ -115,6 +116,11 @@ pub fn is_retry() -> bool {
 }
 
 /// The id of the one thing of its kind that the present call makes: the same on each try, and random without a key.
-pub fn new_id(host: &Host, prefix: &str) -> String {
+pub fn new_id<Id: Prefixed>(host: &Host) -> Id {
+    new_name(host, Id::PREFIX).into()
+}
+
+/// The same for a thing that is never looked up, and so has no type of id.
+pub fn new_name(host: &Host, prefix: &str) -> String {
     seed().map_or_else(|| format!("{prefix}_{}", host.random_id()), |seed| derived_id(prefix, &[prefix, &seed]))
 }

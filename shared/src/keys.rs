@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
 use crate::error::{Code, Result};
+use crate::ids::{KeyId, Prefixed};
 use crate::platform::host::Host;
 use crate::platform::secrets::{ExposeSecret, Secret};
 use crate::store::{Index, Item, Key, Listing, Page, PageRequest, Store};
-use crate::text::{check_name, check_text, derived_id, sha256};
+use crate::text::{check_name, check_text, sha256};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -70,11 +71,11 @@ impl Role {
 /// Who did something, as the records keep it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Actor {
-    pub id: String,
+    pub id: KeyId,
     pub name: String,
     /// The key that made this one, the key that made that, and so on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub made_by: Vec<String>,
+    pub made_by: Vec<KeyId>,
 }
 
 impl Actor {
@@ -104,7 +105,7 @@ pub struct NewKey {
     pub expires_at: Option<Timestamp>,
 }
 
-fn item_key(id: &str) -> Key {
+fn item_key(id: &KeyId) -> Key {
     Key::new(format!("key#{id}"), "key")
 }
 
@@ -121,8 +122,8 @@ pub fn secret_from(random: &str) -> Secret {
     format!("shk_{random}").into()
 }
 
-fn id_of(digest: &str) -> String {
-    derived_id("key", &[digest])
+fn id_of(digest: &str) -> KeyId {
+    KeyId::derived(&[digest])
 }
 
 /// The key with this secret, usable or not.
@@ -164,7 +165,7 @@ pub async fn authenticate(store: &Store, now: Timestamp, presented: &str) -> Res
 }
 
 /// The key behind a console session, if it may still be used.
-pub async fn current(store: &Store, now: Timestamp, id: &str) -> Result<ApiKey> {
+pub async fn current(store: &Store, now: Timestamp, id: &KeyId) -> Result<ApiKey> {
     usable(store.get(&item_key(id)).await?, now)
 }
 
@@ -185,7 +186,7 @@ pub async fn list(store: &Store, page: &PageRequest) -> Result<Page<ApiKey>> {
     store.list_docs(&Listing::new(Index::All, vec!["keys".into()]), page).await
 }
 
-pub async fn revoke(store: &Store, now: Timestamp, id: &str) -> Result<ApiKey> {
+pub async fn revoke(store: &Store, now: Timestamp, id: &KeyId) -> Result<ApiKey> {
     let item =
         store.get(&item_key(id)).await?.ok_or_else(|| Code::NotFound.because(format!("there is no key {id}")))?;
     let mut key: ApiKey = item.doc()?;

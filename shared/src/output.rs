@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::deliveries::fan_out;
+use crate::ids::EndpointId;
 use crate::platform::queue::{Outgoing, Queue};
 use crate::store::due::{Kind, Lane};
 use crate::store::{Condition, Item, Key, Write};
@@ -94,7 +95,7 @@ pub struct Outbound {
     /// The job, payout or received event that it is about.
     pub subject: String,
     /// An endpoint that gets it whatever its filter says.
-    pub also_to: Option<String>,
+    pub also_to: Option<EndpointId>,
 }
 
 /// An event's place on the FIFO queue.

@@ -21,7 +21,7 @@ async fn a_killed_workers_lease_holds_until_it_ends_and_then_the_work_is_finishe
     world.gate.spoil("http stripe POST", 1, Fault::CrashAfter);
     world.drain().await;
     world.after(Duration::from_secs(29)).await;
-    shared::payouts::check::run(&world.stack(), &shared::payouts::Payout::key_of(&id)).await.unwrap();
+    shared::payouts::check::run(&world.stack(), &shared::payouts::Payout::key_of(&id.as_str().into())).await.unwrap();
     assert_eq!(
         (world.standing(&id).await.as_str(), world.stripe().creates().len()),
         ("submitted reserved 60.00/40.00", 1)

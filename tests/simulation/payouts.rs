@@ -110,7 +110,7 @@ impl Payouts {
         for step in steps.iter().filter(|step| step["from"] != step["state"]) {
             let about_it = output
                 .iter()
-                .filter(|message| message["data"]["id"] == payout.id && message["data"]["version"] == step["version"]);
+                .filter(|message| message["data"]["id"] == *payout.id && message["data"]["version"] == step["version"]);
             let ids: BTreeSet<_> = about_it.map(|message| message["id"].as_str()).collect();
             ensure!(ids.len() == 1, "promise 6: {} becoming {} left under {} ids", payout.id, step["state"], ids.len());
         }
@@ -181,7 +181,7 @@ impl Workload for Payouts {
         let (world, payouts) = (&sim.world, Self::stored(sim));
         ensure!(self.unanswered.is_empty(), "stuck: the API never answers a request");
         ensure!(
-            self.accepted.iter().all(|id| payouts.iter().any(|payout| payout.id == *id)),
+            self.accepted.iter().all(|id| payouts.iter().any(|payout| payout.id.as_str() == id)),
             "an accepted payout is lost"
         );
         ensure!(

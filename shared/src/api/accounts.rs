@@ -8,6 +8,7 @@ use super::extract::{Id, Reason, money};
 use super::{Answer, App, Body, Caller, Params, ok};
 use crate::error::Code;
 use crate::idempotency::Recorded;
+use crate::ids::EntryId;
 use crate::ledger::accounts::{self, Balance, StatementLine, Sums};
 use crate::ledger::manual::{self, Deposited};
 use crate::ledger::{Account, Entry};
@@ -33,7 +34,7 @@ pub struct CurrencyBalance {
     pub sums: Sums,
 }
 
-pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<AccountBalances> {
+pub async fn show(State(stack): App, caller: Caller, Id(id): Id<String>) -> Answer<AccountBalances> {
     let balances = accounts::balances(&stack.store, &caller.client, &id)
         .await?
         .into_iter()
@@ -51,7 +52,7 @@ pub struct Period {
 pub async fn statement(
     State(stack): App,
     caller: Caller,
-    Id(id): Id,
+    Id(id): Id<String>,
     Params(period): Params<Period>,
     page: PageRequest,
 ) -> Answer<Page<StatementLine>> {
@@ -77,7 +78,7 @@ pub struct Deposit {
 pub async fn deposit(
     State(stack): App,
     caller: Caller,
-    Id(id): Id,
+    Id(id): Id<String>,
     Body(deposit): Body<Deposit>,
 ) -> Answer<Recorded<Deposited>, 201> {
     let money = money(&deposit.amount, &deposit.currency)?;
@@ -89,14 +90,14 @@ pub async fn deposit(
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Correction {
-    entry: String,
+    entry: EntryId,
     reason: Reason,
 }
 
 pub async fn correct(
     State(stack): App,
     caller: Caller,
-    Id(id): Id,
+    Id(id): Id<String>,
     Body(Correction { entry, reason: Reason(reason) }): Body<Correction>,
 ) -> Answer<Recorded<Entry>, 201> {
     check_name("entry", &entry)?;

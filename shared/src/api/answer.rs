@@ -61,15 +61,23 @@ pub struct ErrorBody {
     pub message: String,
 }
 
-/// The cause of a transient fault, on its way to the log. Callers are not shown our internals.
+const TRY_AGAIN: &str =
+    "the request could not be completed and may or may not have taken effect; repeat it, with the same Idempotency-Key";
+const NEEDS_MENDING: &str = "something stored cannot be read, and the stack's log names it; once it has been mended, \
+    repeat the request with the same Idempotency-Key";
+
+/// The cause of a fault of our own, on its way to the log. Callers are not shown our internals.
 #[derive(Clone)]
 pub struct Fault(pub Arc<Error>);
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let (code, is_ours) = (self.code(), matches!(self, Self::Transient { .. }));
-        let retry = "the request could not be completed and may or may not have taken effect; repeat it, with the same Idempotency-Key";
-        let message = if is_ours { retry.into() } else { self.to_string() };
+        let (code, is_ours) = (self.code(), !matches!(self, Self::Refused { .. }));
+        let message = match self {
+            Self::Refused { .. } => self.to_string(),
+            Self::Transient { .. } => TRY_AGAIN.into(),
+            Self::Corrupt { .. } => NEEDS_MENDING.into(),
+        };
         let mut response = (code.status(), Json(ErrorBody { error: code, message })).into_response();
         if code == Code::Unauthorized {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));

@@ -22,6 +22,7 @@ use crate::error::{Code, Error, Result};
 use crate::idempotency::Idempotent;
 use crate::keys::{self, Access, Actor, ApiKey, Role};
 use crate::platform::http::header;
+use crate::scope::Scope;
 use crate::text::{NAME_PATTERN, check_name, label};
 use crate::{Stack, audit};
 
@@ -37,9 +38,8 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// The one client whose things this call may see, or `None` for staff who have named none.
-    pub fn scope(&self) -> Option<&str> {
-        self.is_confined.then_some(&self.client)
+    pub fn scope(&self) -> Scope<'_> {
+        if self.is_confined { Scope::Client(&self.client) } else { Scope::Everyone }
     }
 
     pub fn needs(&self, access: Access) -> Result<()> {

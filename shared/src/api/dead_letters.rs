@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::extract::{Id, Why};
 use super::{Answer, App, Body, Caller, Params, ok};
 use crate::dead_letters::{self, Filter, Letter, Redrive, Redriven};
+use crate::ids::LetterId;
 use crate::store::{Page, PageRequest};
 
 pub async fn list(
@@ -24,7 +25,7 @@ pub struct DeadLetterDetail {
     pub message: String,
 }
 
-pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<DeadLetterDetail> {
+pub async fn show(State(stack): App, caller: Caller, Id(id): Id<LetterId>) -> Answer<DeadLetterDetail> {
     let (letter, item) = dead_letters::get(&stack, caller.scope(), &id).await?;
     ok(DeadLetterDetail { letter, message: String::from_utf8_lossy(&item.body(&*stack.blobs).await?).into() })
 }
@@ -33,10 +34,15 @@ pub async fn redrive(State(stack): App, caller: Caller, Body(request): Body<Redr
     ok(dead_letters::redrive(&stack, caller.scope(), &caller.actor, request).await?)
 }
 
-pub async fn discard(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer<Letter> {
+pub async fn discard(State(stack): App, caller: Caller, Id(id): Id<LetterId>, Body(why): Body<Why>) -> Answer<Letter> {
     ok(dead_letters::discard(&stack, caller.scope(), &caller.actor, &id, &why.reason.0).await?)
 }
 
-pub async fn apply_as_new(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer<Letter> {
+pub async fn apply_as_new(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<LetterId>,
+    Body(why): Body<Why>,
+) -> Answer<Letter> {
     ok(dead_letters::apply_as_new(&stack, caller.scope(), &caller.actor, &id, &why.reason.0).await?)
 }

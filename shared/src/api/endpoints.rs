@@ -9,6 +9,7 @@ use crate::deliveries::delivery::{self, Delivery};
 use crate::deliveries::endpoints::{self, Changes};
 use crate::deliveries::resend::{self, Resent};
 use crate::deliveries::view::{View, WithSecret};
+use crate::ids::{DeliveryId, EndpointId};
 use crate::platform::blobs::DAY;
 use crate::settings::Between;
 use crate::store::{Page, PageRequest};
@@ -21,31 +22,36 @@ pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answe
     ok(endpoints::list(&stack, caller.scope(), &page).await?)
 }
 
-pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<View> {
+pub async fn show(State(stack): App, caller: Caller, Id(id): Id<EndpointId>) -> Answer<View> {
     ok(endpoints::show(&stack, &endpoints::get(&stack, caller.scope(), &id).await?).await?)
 }
 
-pub async fn update(State(stack): App, caller: Caller, Id(id): Id, Body(changes): Body<Changes>) -> Answer<View> {
+pub async fn update(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<EndpointId>,
+    Body(changes): Body<Changes>,
+) -> Answer<View> {
     ok(endpoints::update(&stack, endpoints::get(&stack, caller.scope(), &id).await?, changes).await?)
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Deleted {
-    pub id: String,
+    pub id: EndpointId,
     pub deleted: bool,
 }
 
-pub async fn delete(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Deleted> {
+pub async fn delete(State(stack): App, caller: Caller, Id(id): Id<EndpointId>) -> Answer<Deleted> {
     endpoints::delete(&stack, &endpoints::get(&stack, caller.scope(), &id).await?).await?;
     ok(Deleted { id, deleted: true })
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Pinged {
-    pub delivery_id: String,
+    pub delivery_id: DeliveryId,
 }
 
-pub async fn ping(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Pinged, 202> {
+pub async fn ping(State(stack): App, caller: Caller, Id(id): Id<EndpointId>) -> Answer<Pinged, 202> {
     ok(Pinged { delivery_id: resend::ping(&stack, &endpoints::get(&stack, caller.scope(), &id).await?).await? })
 }
 
@@ -60,7 +66,7 @@ pub struct Rotate {
 pub async fn rotate(
     State(stack): App,
     caller: Caller,
-    Id(id): Id,
+    Id(id): Id<EndpointId>,
     Body(Rotate { overlap_s }): Body<Rotate>,
 ) -> Answer<WithSecret> {
     ok(endpoints::rotate(
@@ -81,7 +87,7 @@ pub struct Missed {
 pub async fn recover(
     State(stack): App,
     caller: Caller,
-    Id(id): Id,
+    Id(id): Id<EndpointId>,
     Body(Missed { since, cursor }): Body<Missed>,
 ) -> Answer<Resent> {
     ok(resend::missed(&stack, &endpoints::get(&stack, caller.scope(), &id).await?, since, cursor).await?)
@@ -95,7 +101,7 @@ pub struct InState {
 pub async fn deliveries(
     State(stack): App,
     caller: Caller,
-    Id(id): Id,
+    Id(id): Id<EndpointId>,
     Params(InState { state }): Params<InState>,
     page: PageRequest,
 ) -> Answer<Page<Delivery>> {
@@ -104,10 +110,10 @@ pub async fn deliveries(
     ok(deliveries.filter_map(|delivery| state.is_none_or(|state| state == delivery.state).then_some(delivery)))
 }
 
-pub async fn delivery(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Delivery> {
+pub async fn delivery(State(stack): App, caller: Caller, Id(id): Id<DeliveryId>) -> Answer<Delivery> {
     ok(delivery::get(&stack, caller.scope(), &id).await?.0)
 }
 
-pub async fn resend(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Delivery, 202> {
+pub async fn resend(State(stack): App, caller: Caller, Id(id): Id<DeliveryId>) -> Answer<Delivery, 202> {
     ok(resend::one(&stack, caller.scope(), &id).await?)
 }

@@ -6,6 +6,7 @@ use super::extract::{Id, Reason};
 use super::{Answer, App, Body, Caller, ok};
 use crate::Stack;
 use crate::erasure::{self, Erased, Order};
+use crate::ids::{LetterId, PayoutId, SourceHash};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -23,14 +24,29 @@ impl Erase {
     }
 }
 
-pub async fn event(State(stack): App, caller: Caller, Id(id): Id, Body(erase): Body<Erase>) -> Answer<Erased> {
+pub async fn event(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<SourceHash>,
+    Body(erase): Body<Erase>,
+) -> Answer<Erased> {
     ok(erasure::event(&stack, caller.scope(), &id, &erase.order(&stack, &caller)).await?)
 }
 
-pub async fn payout(State(stack): App, caller: Caller, Id(id): Id, Body(erase): Body<Erase>) -> Answer<Erased> {
+pub async fn payout(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<PayoutId>,
+    Body(erase): Body<Erase>,
+) -> Answer<Erased> {
     ok(erasure::payout(&stack, caller.scope(), &id, &erase.order(&stack, &caller)).await?)
 }
 
-pub async fn letter(State(stack): App, caller: Caller, Id(id): Id, Body(erase): Body<Erase>) -> Answer<Erased> {
+pub async fn letter(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<LetterId>,
+    Body(erase): Body<Erase>,
+) -> Answer<Erased> {
     ok(erasure::letter(&stack, caller.scope(), &id, &erase.order(&stack, &caller)).await?)
 }

@@ -11,6 +11,7 @@ use crate::events::decision::Decided;
 use crate::events::query::{self, Filter};
 use crate::events::replay::{self, Replay, Replayed};
 use crate::events::shadow::{self, Compared};
+use crate::ids::{SourceHash, TraceId};
 use crate::store::{Page, PageRequest};
 use crate::text;
 
@@ -43,7 +44,12 @@ pub struct EventDetail {
     body_base64: Option<String>,
 }
 
-pub async fn show(State(stack): App, caller: Caller, Id(id): Id, Params(mode): Params<Mode>) -> Answer<EventDetail> {
+pub async fn show(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<SourceHash>,
+    Params(mode): Params<Mode>,
+) -> Answer<EventDetail> {
     let (event, item) = query::get(&stack, caller.scope(), &id, mode.shadow).await?;
     let (body, decisions) = tokio::try_join!(item.body(&*stack.blobs), query::decisions(&stack, &event))?;
     let text =
@@ -52,7 +58,7 @@ pub async fn show(State(stack): App, caller: Caller, Id(id): Id, Params(mode): P
     ok(EventDetail { body: text.filter(|_| event.erased.is_none()).map(Into::into), body_base64, decisions, event })
 }
 
-pub async fn body(State(stack): App, caller: Caller, Id(id): Id, Params(mode): Params<Mode>) -> RawAnswer {
+pub async fn body(State(stack): App, caller: Caller, Id(id): Id<SourceHash>, Params(mode): Params<Mode>) -> RawAnswer {
     let (event, item) = query::get(&stack, caller.scope(), &id, mode.shadow).await?;
     Erasure::check(&event.erased)?;
     raw(item.body(&*stack.blobs).await?)
@@ -73,9 +79,9 @@ pub async fn replay(State(stack): App, caller: Caller, Body(request): Body<Repla
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Injected {
-    pub trace_id: String,
+    pub trace_id: TraceId,
 }
 
-pub async fn inject_duplicate(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Injected, 202> {
+pub async fn inject_duplicate(State(stack): App, caller: Caller, Id(id): Id<SourceHash>) -> Answer<Injected, 202> {
     ok(Injected { trace_id: shadow::inject_duplicate(&stack, caller.scope(), &id).await? })
 }

@@ -53,15 +53,15 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
 }
 
 /// The `{id}` in the path.
-pub struct Id(pub String);
+pub struct Id<T>(pub T);
 
-impl<S: Send + Sync> FromRequestParts<S> for Id {
+impl<T: From<String>, S: Send + Sync> FromRequestParts<S> for Id<T> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let id = Path::<String>::from_request_parts(parts, state).await.map(|Path(id)| id).unwrap_or_default();
         check_name("the id in the path", &id).map_err(|error| Code::NotFound.because(error.to_string()))?;
-        Ok(Self(id))
+        Ok(Self(id.into()))
     }
 }
 

@@ -10,6 +10,7 @@ use super::operation::{Input, Operation};
 use super::{Answer, App, Body, Caller, Params, RawAnswer, ok, raw};
 use crate::Stack;
 use crate::error::{Code, Error, Result};
+use crate::ids::JobId;
 use crate::jobs::kinds::{export, handler};
 use crate::jobs::submit::{self, MAX_FILES, Submission};
 use crate::jobs::uploads::{self, NewUpload, UploadLink};
@@ -54,8 +55,8 @@ impl<S: Send + Sync> FromRequest<S> for Submission {
             match name.as_str() {
                 "kind" => submission.kind = text().unwrap_or_default(),
                 "key" => submission.key = text(),
-                "endpoint" => submission.endpoint = text(),
-                "uploads" => submission.uploads.extend(text()),
+                "endpoint" => submission.endpoint = text().map(Into::into),
+                "uploads" => submission.uploads.extend(text().map(Into::into)),
                 "params" if text().is_none() => {}
                 "params" => {
                     submission.params = parse_json(&bytes, Code::InvalidRequest)
@@ -95,7 +96,7 @@ fn access_to_run(kind: &str) -> Access {
 }
 
 /// A `feed` key reads reconciliations and no other job.
-async fn readable(stack: &Stack, caller: &Caller, id: &str) -> Result<(Job, Item)> {
+async fn readable(stack: &Stack, caller: &Caller, id: &JobId) -> Result<(Job, Item)> {
     let (job, stored) = query::get(stack, caller.scope(), id).await?;
     caller.needs(if job.kind == reconcile::KIND { Access::ReadReports } else { Access::Read })?;
     Ok((job, stored))
@@ -127,7 +128,7 @@ pub async fn list(
     ok(query::list(&stack, caller.scope(), status, &page).await?)
 }
 
-pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<View> {
+pub async fn show(State(stack): App, caller: Caller, Id(id): Id<JobId>) -> Answer<View> {
     let (job, stored) = readable(&stack, &caller, &id).await?;
     ok(query::detail(&stack, &job, &stored).await?)
 }
@@ -138,12 +139,17 @@ pub struct Part {
     pub part: usize,
 }
 
-pub async fn output(State(stack): App, caller: Caller, Id(id): Id, Params(Part { part }): Params<Part>) -> RawAnswer {
+pub async fn output(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<JobId>,
+    Params(Part { part }): Params<Part>,
+) -> RawAnswer {
     let (job, stored) = readable(&stack, &caller, &id).await?;
     raw(export::part(&stack, &job, &query::detail(&stack, &job, &stored).await?.result, part).await?)
 }
 
-pub async fn cancel(State(stack): App, caller: Caller, Id(id): Id) -> Answer<View> {
+pub async fn cancel(State(stack): App, caller: Caller, Id(id): Id<JobId>) -> Answer<View> {
     caller.needs(access_to_run(&query::get(&stack, caller.scope(), &id).await?.0.kind))?;
     ok(jobs::cancel(&stack, caller.scope(), &id).await?.view(None))
 }

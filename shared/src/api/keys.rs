@@ -6,6 +6,7 @@ use super::extract::Id;
 use super::{Answer, App, Body, Operator, ok};
 use crate::deliveries::signing;
 use crate::idempotency;
+use crate::ids::KeyId;
 use crate::keys::{self, ApiKey, NewKey};
 use crate::platform::secrets::ExposeSecret;
 use crate::store::{Page, PageRequest};
@@ -36,6 +37,6 @@ pub async fn list(State(stack): App, page: PageRequest) -> Answer<Page<ApiKey>> 
     ok(keys::list(&stack.store, &page).await?)
 }
 
-pub async fn revoke(State(stack): App, Id(id): Id) -> Answer<ApiKey> {
+pub async fn revoke(State(stack): App, Id(id): Id<KeyId>) -> Answer<ApiKey> {
     ok(keys::revoke(&stack.store, stack.host.now(), &id).await?)
 }

@@ -24,7 +24,7 @@ pub async fn entries(
     page: PageRequest,
 ) -> Answer<Page<Entry>> {
     let entries = stack.store.list_docs::<Entry>(&all_entries().during(period.since, period.until), &page).await?;
-    ok(entries.filter_map(|entry| caller.scope().is_none_or(|client| client == entry.account.client).then_some(entry)))
+    ok(entries.filter_map(|entry| caller.scope().covers(&entry.account.client).then_some(entry)))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -210,6 +210,7 @@ fn state_after(answer: &http::response::Parts, seed: &Seed) -> State {
         return State::Answered(Head { status: answer.status.as_u16(), content_type });
     }
     // A refusal speaks for its own try only: an earlier one may have taken effect.
-    let is_refusal = answer.extensions.get::<Code>().is_some_and(|code| *code != Code::Unavailable);
+    let is_refusal =
+        answer.extensions.get::<Code>().is_some_and(|code| !matches!(code, Code::Unavailable | Code::CorruptRecord));
     if is_refusal && !seed.is_retry { State::Refused } else { State::Interrupted }
 }

@@ -85,7 +85,7 @@ impl Input for Caller {
 
 impl Input for Operator {}
 
-impl Input for Id {
+impl<T> Input for Id<T> {
     fn describe(operation: &mut Operation) {
         let schema = json!({"type": "string", "pattern": NAME_PATTERN});
         operation.parameters.push(json!({"name": "id", "in": "path", "required": true, "schema": schema}));

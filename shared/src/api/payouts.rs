@@ -8,6 +8,7 @@ use super::{Answer, App, Body, Caller, Operator, Params, RawAnswer, ok, raw};
 use crate::Stack;
 use crate::error::{Code, Result};
 use crate::idempotency::{Idempotent, Recorded};
+use crate::ids::PayoutId;
 use crate::money::{Decimal, parse_json_decimal};
 use crate::payouts::create::{self, Adoption};
 use crate::payouts::operator::{self, Acted, Action, Request};
@@ -84,7 +85,7 @@ pub async fn list(
     ok(query::list(&stack, caller.scope(), &caller.client, &filter, &page).await?)
 }
 
-pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Detail> {
+pub async fn show(State(stack): App, caller: Caller, Id(id): Id<PayoutId>) -> Answer<Detail> {
     ok(query::detail(&stack, &query::get(&stack, caller.scope(), &id).await?).await?)
 }
 
@@ -96,7 +97,7 @@ pub struct Version {
 pub async fn payload(
     State(stack): App,
     caller: Caller,
-    Id(id): Id,
+    Id(id): Id<PayoutId>,
     Params(Version { version }): Params<Version>,
 ) -> RawAnswer {
     raw(query::payload(&stack, &query::get(&stack, caller.scope(), &id).await?, version).await?)
@@ -105,7 +106,7 @@ pub async fn payload(
 async fn act(
     stack: &Stack,
     caller: &Caller,
-    id: &str,
+    id: &PayoutId,
     action: Action,
     version: Option<u64>,
 ) -> Answer<Recorded<Acted>> {
@@ -113,16 +114,25 @@ async fn act(
         Some(version) => caller.idempotent(action.name(), &(id, &action, version))?,
         None => caller.idempotent(action.name(), &(id, &action))?,
     };
-    let request =
-        Request { client: caller.scope(), id, actor: &caller.actor, role: caller.role, action, version, call };
+    let request = Request { scope: caller.scope(), id, actor: &caller.actor, role: caller.role, action, version, call };
     ok(operator::act(stack, request).await?)
 }
 
-pub async fn cancel(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer<Recorded<Acted>> {
+pub async fn cancel(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<PayoutId>,
+    Body(why): Body<Why>,
+) -> Answer<Recorded<Acted>> {
     act(&stack, &caller, &id, Action::Cancel { reason: why.reason.0 }, None).await
 }
 
-pub async fn review(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer<Recorded<Acted>> {
+pub async fn review(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<PayoutId>,
+    Body(why): Body<Why>,
+) -> Answer<Recorded<Acted>> {
     act(&stack, &caller, &id, Action::Review { reason: why.reason.0 }, None).await
 }
 
@@ -144,7 +154,7 @@ pub struct Resolve {
 pub async fn resolve(
     State(stack): App,
     caller: Caller,
-    Id(id): Id,
+    Id(id): Id<PayoutId>,
     Body(resolve): Body<Resolve>,
 ) -> Answer<Recorded<Acted>> {
     let Resolve { outcome, reason: Reason(reason), evidence, fee, version, dry_run } = resolve;
@@ -168,7 +178,7 @@ pub struct Approve {
 pub async fn approve(
     State(stack): App,
     caller: Caller,
-    Id(id): Id,
+    Id(id): Id<PayoutId>,
     Body(approve): Body<Approve>,
 ) -> Answer<Recorded<Acted>> {
     let Approve { reason: Reason(reason), outcome, version, dry_run } = approve;

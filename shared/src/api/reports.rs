@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::extract::{Id, Reason, Why};
 use super::jobs::Part;
 use super::{Answer, App, Body, Caller, Params, RawAnswer, ok, raw};
+use crate::ids::{BreakId, ReportId};
 use crate::jobs;
 use crate::reports::breaks::{self, Break};
 use crate::reports::job;
@@ -15,7 +16,7 @@ pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answe
     ok(record::list(&stack, caller.scope(), &page).await?)
 }
 
-pub async fn show(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Report> {
+pub async fn show(State(stack): App, caller: Caller, Id(id): Id<ReportId>) -> Answer<Report> {
     ok(record::get(&stack, caller.scope(), &id).await?)
 }
 
@@ -27,17 +28,32 @@ pub struct ApprovedReport {
     pub applied_by: jobs::View,
 }
 
-pub async fn approve(State(stack): App, caller: Caller, Id(id): Id, Body(why): Body<Why>) -> Answer<ApprovedReport> {
+pub async fn approve(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<ReportId>,
+    Body(why): Body<Why>,
+) -> Answer<ApprovedReport> {
     let report = record::get(&stack, caller.scope(), &id).await?;
     let (report, applied_by) = job::approve(&stack, report, &caller.actor, why.reason.0).await?;
     ok(ApprovedReport { report, applied_by })
 }
 
-pub async fn file(State(stack): App, caller: Caller, Id(id): Id, Params(Part { part }): Params<Part>) -> RawAnswer {
+pub async fn file(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<ReportId>,
+    Params(Part { part }): Params<Part>,
+) -> RawAnswer {
     raw(record::part(&stack, &record::get(&stack, caller.scope(), &id).await?.file_parts, part).await?)
 }
 
-pub async fn results(State(stack): App, caller: Caller, Id(id): Id, Params(Part { part }): Params<Part>) -> RawAnswer {
+pub async fn results(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<ReportId>,
+    Params(Part { part }): Params<Part>,
+) -> RawAnswer {
     raw(record::part(&stack, &record::get(&stack, caller.scope(), &id).await?.result_parts, part).await?)
 }
 
@@ -58,7 +74,7 @@ pub async fn list_breaks(
     ok(breaks::list(&stack, caller.scope(), filter.state, source, &page).await?)
 }
 
-pub async fn show_break(State(stack): App, caller: Caller, Id(id): Id) -> Answer<Break> {
+pub async fn show_break(State(stack): App, caller: Caller, Id(id): Id<BreakId>) -> Answer<Break> {
     ok(breaks::get(&stack, caller.scope(), &id).await?)
 }
 
@@ -73,7 +89,7 @@ pub struct CloseBreak {
 pub async fn close_break(
     State(stack): App,
     caller: Caller,
-    Id(id): Id,
+    Id(id): Id<BreakId>,
     Body(close): Body<CloseBreak>,
 ) -> Answer<Break> {
     let found = breaks::get(&stack, caller.scope(), &id).await?;

@@ -7,6 +7,7 @@ use super::extract::Id;
 use super::{Answer, App, Body, Caller, Params, ok};
 use crate::background::known_sources;
 use crate::events::delivery_stats::{self, Stats};
+use crate::scope::Scope;
 use crate::store::{Page, PageRequest};
 use crate::webhooks::stripe_api::{self, Backfill, Backfilled};
 
@@ -31,7 +32,7 @@ pub struct Sources {
 }
 
 pub async fn list(State(stack): App, caller: Caller, page: PageRequest) -> Answer<Sources> {
-    let missing = if caller.scope().is_none() { known_sources::missing(&stack).await? } else { Vec::new() };
+    let missing = if caller.scope() == Scope::Everyone { known_sources::missing(&stack).await? } else { Vec::new() };
     let sources =
         stack.settings.sources.values().filter(|source| source.is_seen_by(caller.scope())).map(|source| Source {
             name: source.current_name().into(),
@@ -53,7 +54,7 @@ pub struct Since {
 pub async fn deliveries(
     State(stack): App,
     caller: Caller,
-    Id(name): Id,
+    Id(name): Id<String>,
     Params(Since { since }): Params<Since>,
 ) -> Answer<Stats> {
     ok(delivery_stats::stats(&stack, stack.settings.source_of(caller.scope(), &name)?, since).await?)
@@ -62,7 +63,7 @@ pub async fn deliveries(
 pub async fn backfill(
     State(stack): App,
     caller: Caller,
-    Id(name): Id,
+    Id(name): Id<String>,
     Body(period): Body<Backfill>,
 ) -> Answer<Backfilled> {
     ok(stripe_api::backfill(&stack, stack.settings.source_of(caller.scope(), &name)?, period).await?)

@@ -59,8 +59,8 @@ pub trait Handler: Sync {
 
 async fn settle(stack: &Stack, queue: Queue, record: &Received, handler: &impl Handler) -> Result<Again> {
     match handler.handle(record).await {
-        Err(refusal @ Error::Refused { .. }) => {
-            dead_letters::keep(stack, Failed::of(queue, record), &refusal).await.map(|()| None)
+        Err(lasting @ (Error::Refused { .. } | Error::Corrupt { .. })) => {
+            dead_letters::keep(stack, Failed::of(queue, record), &lasting).await.map(|()| None)
         }
         handled => handled,
     }

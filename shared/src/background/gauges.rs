@@ -8,6 +8,7 @@ use crate::metrics::Metric;
 use crate::money::Decimal;
 use crate::payouts::{Payout, State, query};
 use crate::reports::breaks;
+use crate::scope::Scope;
 use crate::store::PageRequest;
 use crate::{Result, Stack};
 
@@ -18,7 +19,7 @@ pub async fn measure(stack: &Stack) -> Result<()> {
     if stack.host.monitoring.is_none() {
         return Ok(());
     }
-    let open_breaks = stack.store.list_keys(&breaks::listing(None, breaks::State::Open), None, 1000).await?;
+    let open_breaks = stack.store.list_keys(&breaks::listing(Scope::Everyone, breaks::State::Open), None, 1000).await?;
     stack.host.measure(Metric::OpenBreaks, open_breaks.len() as u64);
     unknown_payouts(stack).await?;
     silent_sources(stack).await
@@ -26,7 +27,7 @@ pub async fn measure(stack: &Stack) -> Result<()> {
 
 /// Payouts that have been sent with no word that the provider has them.
 async fn unknown_payouts(stack: &Stack) -> Result<()> {
-    let (now, listing) = (stack.host.now(), query::listing(None, Some(State::Submitted)).oldest_first());
+    let (now, listing) = (stack.host.now(), query::listing(Scope::Everyone, Some(State::Submitted)).oldest_first());
     let (mut oldest_s, mut values) = (0, BTreeMap::<_, Decimal>::new());
     for payout in stack.store.list_docs::<Payout>(&listing, &PageRequest::full(None)).await?.data {
         if let Some(sent) = payout.submission.filter(|sent| sent.first_at + IN_FLIGHT < now) {
@@ -52,7 +53,8 @@ async fn silent_sources(stack: &Stack) -> Result<()> {
     {
         let filter =
             Filter { source: Some(source.name.clone()), since: Some(stack.host.now() - patience), ..Filter::default() };
-        if events::list(stack, None, &filter, &PageRequest { limit: 1, cursor: None }).await?.data.is_empty() {
+        if events::list(stack, Scope::Everyone, &filter, &PageRequest { limit: 1, cursor: None }).await?.data.is_empty()
+        {
             stack
                 .host
                 .log("warning", serde_json::json!({"source": source.name, "detail": "no event within silent_after_s"}));

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::events::query as events;
 use crate::payouts::{Payout, query as payouts};
+use crate::scope::Scope;
 use crate::store::due::Kind;
 use crate::store::{Condition, Item, Key, PageRequest, Range, Write};
 use crate::{Result, Stack};
@@ -74,7 +75,8 @@ async fn with_work_or_recent_payouts(stack: &Stack) -> Result<BTreeSet<String>> 
     let mut lanes = stack.store.lanes().await?;
     // The other kinds name their lanes after something else.
     lanes.retain(|lane| matches!(lane.kind, Kind::Payout | Kind::Order | Kind::Break));
-    let newest = stack.store.list_docs::<Payout>(&payouts::listing(None, None), &PageRequest::full(None)).await?;
+    let newest =
+        stack.store.list_docs::<Payout>(&payouts::listing(Scope::Everyone, None), &PageRequest::full(None)).await?;
     let paying = newest.data.into_iter().map(|payout| payout.terms.source);
     Ok(lanes.into_iter().map(|lane| lane.source).chain(paying).collect())
 }

@@ -9,6 +9,7 @@ use subtle::ConstantTimeEq;
 
 use crate::deliveries::signing;
 use crate::error::{Code, Result};
+use crate::ids::KeyId;
 use crate::platform::http::{header, is_loopback};
 use crate::platform::secrets::ExposeSecret;
 use crate::{Stack, text};
@@ -18,7 +19,7 @@ const SEALED_FOR: &str = "console session";
 
 #[derive(Serialize, Deserialize)]
 pub struct Session {
-    pub key_id: String,
+    pub key_id: KeyId,
     /// Every form repeats it, which a page on another site cannot.
     pub csrf: String,
     expires_at: Timestamp,
@@ -26,7 +27,7 @@ pub struct Session {
 
 impl Session {
     /// The cookie's value for a new session.
-    pub async fn start(stack: &Stack, key_id: String) -> Result<String> {
+    pub async fn start(stack: &Stack, key_id: KeyId) -> Result<String> {
         let session = Self { key_id, csrf: stack.host.random_id(), expires_at: stack.host.now() + LIFE };
         signing::seal(stack, SEALED_FOR, &text::json(&session).into()).await
     }

@@ -6,8 +6,10 @@ use super::{Happening, Letter, State, get};
 use crate::Stack;
 use crate::background::batch;
 use crate::error::{Code, Error, Result};
+use crate::ids::LetterId;
 use crate::keys::Actor;
 use crate::platform::queue::{Outgoing, Queue};
+use crate::scope::Scope;
 use crate::store::{Condition, Item, Write};
 use crate::text::{self, label};
 use crate::webhooks::envelope::Envelope;
@@ -21,8 +23,8 @@ pub(super) struct Open {
     pub item: Item,
 }
 
-pub async fn discard(stack: &Stack, client: Option<&str>, actor: &Actor, id: &str, reason: &str) -> Result<Letter> {
-    let mut open = Open::get(stack, client, id).await?;
+pub async fn discard(stack: &Stack, scope: Scope<'_>, actor: &Actor, id: &LetterId, reason: &str) -> Result<Letter> {
+    let mut open = Open::get(stack, scope, id).await?;
     if open.letter.sending.is_some() {
         let message =
             format!("{id} may already have been sent back to its queue; redrive or apply it again to close it");
@@ -35,12 +37,12 @@ pub async fn discard(stack: &Stack, client: Option<&str>, actor: &Actor, id: &st
 /// Treats a conflicting event as a different one, under a `source_hash` of its own.
 pub async fn apply_as_new(
     stack: &Stack,
-    client: Option<&str>,
+    scope: Scope<'_>,
     actor: &Actor,
-    id: &str,
+    id: &LetterId,
     reason: &str,
 ) -> Result<Letter> {
-    let open = Open::get(stack, client, id).await?;
+    let open = Open::get(stack, scope, id).await?;
     if open.letter.reason != Code::Conflict {
         return Err(Code::InvalidState.because("only a CONFLICT can be applied as a new event; redrive this one"));
     }
@@ -59,8 +61,8 @@ pub(super) fn just_changed() -> Error {
 }
 
 impl Open {
-    pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<Self> {
-        match get(stack, client, id).await? {
+    pub async fn get(stack: &Stack, scope: Scope<'_>, id: &LetterId) -> Result<Self> {
+        match get(stack, scope, id).await? {
             (letter, item) if letter.state == State::Open => Ok(Self { letter, item }),
             (letter, _) => Err(Code::InvalidState.because(format!("{id} has already been {}", label(&letter.state)))),
         }
@@ -79,7 +81,7 @@ impl Open {
         if stack.store.write(&[Write::Put(item, Condition::Version(version))]).await?.is_written() {
             return Ok(true);
         }
-        let (_, stored) = get(stack, None, &self.letter.id).await?;
+        let (_, stored) = get(stack, Scope::Everyone, &self.letter.id).await?;
         Ok(stored.text(WRITE_ID) == Some(&write_id))
     }
 
@@ -98,7 +100,7 @@ impl Open {
         if self.change(stack, Letter::record_sent).await? {
             return Ok(Some(self.letter));
         }
-        let (letter, _) = get(stack, None, &self.letter.id).await?;
+        let (letter, _) = get(stack, Scope::Everyone, &self.letter.id).await?;
         let has_failed_again = letter.attempts > self.letter.attempts;
         Ok(has_failed_again.then_some(letter))
     }
@@ -109,7 +111,7 @@ fn outgoing(letter: &Letter, body: String, delay: Duration) -> Outgoing {
         // FIFO takes no delay, and drops a message under an id that it has just seen. That is right for the same
         // sending tried twice, and wrong once the message has failed again.
         Queue::Ordered => Outgoing {
-            group: Some(letter.group.clone().unwrap_or_else(|| letter.id.clone())),
+            group: Some(letter.group.clone().unwrap_or_else(|| letter.id.to_string())),
             dedup_id: Some(format!("{}-{}", letter.id, letter.attempts)),
             ..body.into()
         },

@@ -7,8 +7,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::intake::blob_of;
 use super::{Letter, State, key, links};
 use crate::Stack;
-use crate::erasure::{Order, rewrite};
+use crate::erasure::Order;
 use crate::error::{Code, Error, Result};
+use crate::ids::LetterId;
 use crate::platform::blobs::{is_kept_for_good, is_key};
 use crate::store::{Condition, Item, Write};
 use crate::text::sha256;
@@ -17,8 +18,8 @@ use crate::text::sha256;
 pub async fn about(stack: &Stack, subjects: BTreeSet<String>) -> Result<Vec<(Letter, Item)>> {
     let reads: Vec<_> = subjects.iter().map(|subject| stack.store.range(links(subject))).collect();
     let links: Vec<Item> = stream::iter(reads).buffered(10).try_concat().await?;
-    let ids: BTreeSet<_> = links.iter().map(|link| link.key().sk).collect();
-    let items = stack.store.get_many(&ids.iter().map(|id| key(id)).collect::<Vec<_>>()).await?;
+    let ids: BTreeSet<LetterId> = links.iter().map(|link| link.key().sk.into()).collect();
+    let items = stack.store.get_many(&ids.iter().map(key).collect::<Vec<_>>()).await?;
     items.into_iter().map(|item| Ok((item.doc()?, item))).collect()
 }
 
@@ -55,5 +56,9 @@ pub async fn erase(stack: &Stack, mut letter: Letter, stored: &Item, order: &Ord
     let unchanged = Condition::Version(letter.version);
     // The detail can quote the message.
     (letter.detail, letter.erased, letter.version) = (String::new(), Some(order.of(digest)), letter.version + 1);
-    rewrite(stack, Write::Put(letter.item(order.at), unchanged)).await.map(|()| true)
+    stack
+        .store
+        .write_or_start_again(Write::Put(letter.item(order.at), unchanged), "erasing a copy")
+        .await
+        .map(|()| true)
 }

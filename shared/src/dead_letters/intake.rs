@@ -8,10 +8,11 @@ use super::{About, Happening, Letter, State, key, link_key};
 use crate::Stack;
 use crate::error::{Code, Error, Result};
 use crate::events::decision::{AuditLine, Decision};
+use crate::ids::{LetterId, Prefixed, SourceHash};
 use crate::platform::blobs::is_kept_for_good;
 use crate::platform::queue::{Queue, Received};
 use crate::store::{Condition, Contention, Item, Write};
-use crate::text::{derived_id, excerpt, label};
+use crate::text::{excerpt, label};
 
 const COLLECT_FOR: SignedDuration = SignedDuration::from_secs(20);
 
@@ -20,7 +21,7 @@ pub struct Failed<'a> {
     pub record: &'a Received,
     /// What a redrive sends: the record's body, or the one event of it that failed.
     pub message: String,
-    pub source_hash: Option<String>,
+    pub source_hash: Option<SourceHash>,
     pub event_id: Option<String>,
 }
 
@@ -57,17 +58,17 @@ async fn pin_blob(stack: &Stack, message: String, json: &Value) -> Result<String
 pub async fn keep(stack: &Stack, failed: Failed<'_>, cause: &Error) -> Result<()> {
     let json: Value = serde_json::from_str(&failed.message).unwrap_or_default();
     let message = pin_blob(stack, failed.message, &json).await?;
-    let id = derived_id("dl", &[&label(&failed.queue), &message]);
+    let id = LetterId::derived(&[&label(&failed.queue), &message]);
     let source = field(&json, "source");
     let owner = source.as_ref().and_then(|name| stack.settings.source(name).ok()).map(|source| source.client().into());
     let about = About {
         client: field(&json, "client").or(owner),
         source,
-        trace_id: field(&json, "trace_id"),
-        source_hash: failed.source_hash.or(field(&json, "source_hash")),
+        trace_id: field(&json, "trace_id").map(Into::into),
+        source_hash: failed.source_hash.or(field(&json, "source_hash").map(Into::into)),
         event_id: failed.event_id.or(field(&json, "event_id")),
     };
-    for known_by in [&about.trace_id, &about.source_hash].into_iter().flatten() {
+    for known_by in [about.trace_id.as_deref(), about.source_hash.as_deref()].into_iter().flatten() {
         stack.store.put(Item::new(&link_key(known_by, &id), &())).await?;
     }
     let mut contention = Contention::new(&stack.host);
@@ -108,10 +109,10 @@ pub async fn keep(stack: &Stack, failed: Failed<'_>, cause: &Error) -> Result<()
     let decision = if cause.code() == Code::Conflict { Decision::Conflict } else { Decision::DeadLettered };
     let line = AuditLine {
         source: about.source.as_deref(),
-        source_hash: about.source_hash.as_deref(),
+        source_hash: about.source_hash.as_ref(),
         dead_letter: Some(&id),
         reason: Some(label(&cause.code())),
-        ..AuditLine::new(about.trace_id.as_deref(), decision)
+        ..AuditLine::new(about.trace_id.as_ref(), decision)
     };
     // The detail can quote the body, so it stays in the letter.
     line.write(&stack.host);

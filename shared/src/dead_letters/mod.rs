@@ -22,9 +22,11 @@ use serde::{Deserialize, Serialize};
 use crate::Stack;
 use crate::erasure::Erasure;
 use crate::error::{Code, Result};
+use crate::ids::{LetterId, SourceHash, TraceId};
 use crate::keys::Actor;
 use crate::platform::blobs::DAY;
 use crate::platform::queue::Queue;
+use crate::scope::Scope;
 use crate::settings::Settings;
 use crate::store::{Index, Item, Key, Listing, Page, PageRequest, Range};
 use crate::text::{digest, label};
@@ -45,7 +47,7 @@ pub enum State {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "DeadLetter")]
 pub struct Letter {
-    pub id: String,
+    pub id: LetterId,
     pub state: State,
     pub reason: Code,
     pub detail: String,
@@ -72,8 +74,8 @@ pub struct Letter {
 pub struct About {
     pub client: Option<String>,
     pub source: Option<String>,
-    pub trace_id: Option<String>,
-    pub source_hash: Option<String>,
+    pub trace_id: Option<TraceId>,
+    pub source_hash: Option<SourceHash>,
     pub event_id: Option<String>,
 }
 
@@ -96,7 +98,7 @@ pub struct Filter {
     pub until: Option<Timestamp>,
 }
 
-fn key(id: &str) -> Key {
+fn key(id: &LetterId) -> Key {
     Key::new(format!("letter#{id}"), "letter")
 }
 
@@ -109,8 +111,8 @@ fn links(about: &str) -> Range {
     Range::prefixed(link_key(about, "").pk, "")
 }
 
-fn partition(client: Option<&str>, state: State) -> String {
-    format!("letters#{}#{}", client.unwrap_or_default(), label(&state))
+fn partition(scope: Scope<'_>, state: State) -> String {
+    format!("letters#{}#{}", scope.in_list_name(), label(&state))
 }
 
 impl Letter {
@@ -140,17 +142,19 @@ impl Letter {
         let item = Item::new(&key(&self.id), self)
             .versioned(self.version)
             .expiring((self.state != State::Open).then(|| now + CLOSED_LIFE))
-            .listed(Index::All, partition(None, self.state), self.created_at, &self.id);
+            .listed(Index::All, partition(Scope::Everyone, self.state), self.created_at, &self.id);
         match self.about.client.as_deref() {
-            Some(client) => item.listed(Index::Client, partition(Some(client), self.state), self.created_at, &self.id),
+            Some(client) => {
+                item.listed(Index::Client, partition(Scope::Client(client), self.state), self.created_at, &self.id)
+            }
             None => item,
         }
     }
 }
 
 impl Filter {
-    fn listing(&self, client: Option<&str>) -> Listing {
-        Listing::new(Index::of(client), vec![partition(client, self.state)]).during(self.since, self.until)
+    fn listing(&self, scope: Scope<'_>) -> Listing {
+        Listing::new(Index::of(scope), vec![partition(scope, self.state)]).during(self.since, self.until)
     }
 
     fn passes(&self, settings: &Settings, letter: &Letter) -> bool {
@@ -161,22 +165,22 @@ impl Filter {
     }
 }
 
-pub async fn list(stack: &Stack, client: Option<&str>, filter: &Filter, page: &PageRequest) -> Result<Page<Letter>> {
-    let letters: Page<Letter> = stack.store.list_docs(&filter.listing(client), page).await?;
+pub async fn list(stack: &Stack, scope: Scope<'_>, filter: &Filter, page: &PageRequest) -> Result<Page<Letter>> {
+    let letters: Page<Letter> = stack.store.list_docs(&filter.listing(scope), page).await?;
     Ok(letters.filter_map(|letter| filter.passes(&stack.settings, &letter).then_some(letter)))
 }
 
 /// The letter, and the item that holds its message.
-pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<(Letter, Item)> {
-    let found = stack.store.get_owned(&key(id), client, |letter: &Letter| letter.about.client.as_ref()).await?;
+pub async fn get(stack: &Stack, scope: Scope<'_>, id: &LetterId) -> Result<(Letter, Item)> {
+    let found = stack.store.get_owned(&key(id), scope, |letter: &Letter| letter.about.client.as_ref()).await?;
     found.ok_or_else(|| Code::NotFound.because(format!("there is no dead letter {id}")))
 }
 
 /// Up to `limit` letters about a trace id or a `source_hash`.
-pub async fn about(stack: &Stack, client: Option<&str>, about: &str, limit: usize) -> Result<Vec<Letter>> {
+pub async fn about(stack: &Stack, scope: Scope<'_>, about: &str, limit: usize) -> Result<Vec<Letter>> {
     let links = stack.store.range(links(about).limit(limit)).await?;
-    let keys: Vec<_> = links.iter().map(|link| key(&link.key().sk)).collect();
+    let keys: Vec<_> = links.iter().map(|link| key(&link.key().sk.into())).collect();
     let mut letters: Vec<Letter> = stack.store.get_many(&keys).await?.iter().map(Item::doc).collect::<Result<_>>()?;
-    letters.retain(|letter| client.is_none() || client == letter.about.client.as_deref());
+    letters.retain(|letter| scope.covers_if_owned(letter.about.client.as_deref()));
     Ok(letters)
 }

@@ -11,8 +11,10 @@ use super::actions::{Open, happening, just_changed};
 use super::{Filter, Letter, State};
 use crate::Stack;
 use crate::error::{Code, Error, Result};
+use crate::ids::LetterId;
 use crate::keys::Actor;
 use crate::platform::queue::{MAX_DELAY, Queue};
+use crate::scope::Scope;
 use crate::store::PageRequest;
 use crate::text::label;
 
@@ -28,7 +30,7 @@ pub struct Redrive {
     pub rate_per_s: Option<usize>,
     #[serde(default)]
     pub dry_run: bool,
-    pub id: Option<String>,
+    pub id: Option<LetterId>,
     pub reason: Option<Code>,
     pub source: Option<String>,
     pub queue: Option<Queue>,
@@ -44,7 +46,7 @@ pub struct Redriven {
 }
 
 /// Sends letters back to their queues. Claims and version conditions keep any effect from repeating.
-pub async fn redrive(stack: &Stack, client: Option<&str>, actor: &Actor, request: Redrive) -> Result<Redriven> {
+pub async fn redrive(stack: &Stack, scope: Scope<'_>, actor: &Actor, request: Redrive) -> Result<Redriven> {
     let (limit, rate) = (request.limit.unwrap_or(100), request.rate_per_s.unwrap_or(50));
     if !(1..=MAX_REDRIVE).contains(&limit) || rate == 0 {
         return Err(
@@ -52,8 +54,8 @@ pub async fn redrive(stack: &Stack, client: Option<&str>, actor: &Actor, request
         );
     }
     let found = match &request.id {
-        Some(id) => vec![Open::get(stack, client, id).await?],
-        None => find(stack, client, &request, limit).await?,
+        Some(id) => vec![Open::get(stack, scope, id).await?],
+        None => find(stack, scope, &request, limit).await?,
     };
     if request.reason == Some(Code::Conflict) || found.iter().any(|open| open.letter.reason == Code::Conflict) {
         return Err(Code::InvalidState.because("a CONFLICT needs a ruling: apply it as a new event, or discard it"));
@@ -97,10 +99,10 @@ fn place_in_line(letter: &Letter) -> Option<(Timestamp, usize)> {
 }
 
 /// The `limit` letters whose turn it is, oldest first.
-async fn find(stack: &Stack, client: Option<&str>, request: &Redrive, limit: usize) -> Result<Vec<Open>> {
+async fn find(stack: &Stack, scope: Scope<'_>, request: &Redrive, limit: usize) -> Result<Vec<Open>> {
     let Redrive { reason, queue, since, until, .. } = *request;
     let filter = Filter { state: State::Open, reason, source: request.source.clone(), queue, since, until };
-    let listing = filter.listing(client).oldest_first();
+    let listing = filter.listing(scope).oldest_first();
     let (mut found, mut cursor, deadline) = (Vec::new(), None, stack.host.now() + SEARCH_FOR);
     loop {
         let page = stack.store.list(&listing, &PageRequest::full(cursor)).await?;

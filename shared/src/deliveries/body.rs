@@ -10,28 +10,29 @@ use bytes::Bytes;
 
 use super::delivery::{DELIVERED_LIFE, Delivery, State};
 use crate::Result;
+use crate::ids::DeliveryId;
 use crate::platform::blobs::{Blobs, key_for};
 use crate::store::{Item, MAX_INLINE_BODY_BYTES};
 
 /// The notifier's role may delete only keys that begin as a delivery's id does.
-fn name(id: &str) -> String {
+fn name(id: &DeliveryId) -> String {
     id.replace('_', "")
 }
 
-fn undelivered_key(id: &str) -> String {
+fn undelivered_key(id: &DeliveryId) -> String {
     key_for(&name(id), None)
 }
 
-fn delivered_key(id: &str) -> String {
+fn delivered_key(id: &DeliveryId) -> String {
     key_for(&name(id), Some(DELIVERED_LIFE))
 }
 
 /// Not if its body is small, erased, or of format 1.
-fn names_own_blob(item: &Item, id: &str) -> bool {
+fn names_own_blob(item: &Item, id: &DeliveryId) -> bool {
     item.blob() == Some(&undelivered_key(id))
 }
 
-pub async fn attach(blobs: &dyn Blobs, id: &str, item: Item, body: &Bytes) -> Result<Item> {
+pub async fn attach(blobs: &dyn Blobs, id: &DeliveryId, item: Item, body: &Bytes) -> Result<Item> {
     if body.len() <= MAX_INLINE_BODY_BYTES {
         return item.with_body(blobs, body.clone(), None).await;
     }
@@ -40,7 +41,7 @@ pub async fn attach(blobs: &dyn Blobs, id: &str, item: Item, body: &Bytes) -> Re
 }
 
 /// The body of a delivery that is to be attempted. If it has succeeded before, its body stops expiring again.
-pub async fn reopen(blobs: &dyn Blobs, id: &str, stored: &Item) -> Result<Bytes> {
+pub async fn reopen(blobs: &dyn Blobs, id: &DeliveryId, stored: &Item) -> Result<Bytes> {
     if !names_own_blob(stored, id) {
         return stored.body(blobs).await;
     }
@@ -52,7 +53,7 @@ pub async fn reopen(blobs: &dyn Blobs, id: &str, stored: &Item) -> Result<Bytes>
     Ok(body)
 }
 
-pub async fn let_expire(blobs: &dyn Blobs, id: &str, stored: &Item, body: &Bytes) -> Result<()> {
+pub async fn let_expire(blobs: &dyn Blobs, id: &DeliveryId, stored: &Item, body: &Bytes) -> Result<()> {
     if !names_own_blob(stored, id) {
         return Ok(());
     }
@@ -61,7 +62,7 @@ pub async fn let_expire(blobs: &dyn Blobs, id: &str, stored: &Item, body: &Bytes
 }
 
 /// After a write of `ours` met `existing` instead, deletes what was stored for it that `existing` has no use for.
-pub async fn take_back(blobs: &dyn Blobs, id: &str, ours: &Item, existing: Option<&Item>) -> Result<()> {
+pub async fn take_back(blobs: &dyn Blobs, id: &DeliveryId, ours: &Item, existing: Option<&Item>) -> Result<()> {
     if ours.blob().is_none() {
         return Ok(());
     }
@@ -75,7 +76,7 @@ pub async fn take_back(blobs: &dyn Blobs, id: &str, ours: &Item, existing: Optio
 }
 
 /// Deletes what is this delivery's alone.
-pub async fn forget(blobs: &dyn Blobs, id: &str) -> Result<()> {
+pub async fn forget(blobs: &dyn Blobs, id: &DeliveryId) -> Result<()> {
     blobs.delete(&undelivered_key(id)).await?;
     blobs.delete(&delivered_key(id)).await
 }

@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::Stack;
 use crate::error::{Code, Result};
+use crate::ids::{DeliveryId, EndpointId, Prefixed};
 use crate::platform::blobs::DAY;
+use crate::scope::Scope;
 use crate::store::due::{Kind, Lane};
 use crate::store::{Condition, Index, Item, Key, Listing, Write};
-use crate::text::derived_id;
 
 pub(super) const DELIVERED_LIFE: Duration = Duration::from_secs(30 * DAY.as_secs());
 const MAX_ATTEMPTS_KEPT: usize = 50;
@@ -45,8 +46,8 @@ impl Attempt {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Delivery {
-    pub id: String,
-    pub endpoint: String,
+    pub id: DeliveryId,
+    pub endpoint: EndpointId,
     pub client: String,
     pub event_id: String,
     pub r#type: String,
@@ -65,15 +66,15 @@ pub struct Delivery {
     pub erased: bool,
 }
 
-pub fn id_of(endpoint: &str, event_id: &str) -> String {
-    derived_id("dlv", &[endpoint, event_id])
+pub fn id_of(endpoint: &EndpointId, event_id: &str) -> DeliveryId {
+    DeliveryId::derived(&[endpoint, event_id])
 }
 
-pub(super) fn key(id: &str) -> Key {
+pub(super) fn key(id: &DeliveryId) -> Key {
     Key::new(format!("delivery#{id}"), "delivery")
 }
 
-pub fn to_endpoint(id: &str) -> Listing {
+pub fn to_endpoint(id: &EndpointId) -> Listing {
     Listing::new(Index::Client, vec![format!("deliveries#{id}")])
 }
 
@@ -81,10 +82,10 @@ pub fn about(subject: &str) -> Listing {
     Listing::new(Index::All, vec![format!("deliveries#{subject}")]).oldest_first()
 }
 
-pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<(Delivery, Item)> {
+pub async fn get(stack: &Stack, scope: Scope<'_>, id: &DeliveryId) -> Result<(Delivery, Item)> {
     stack
         .store
-        .get_owned(&key(id), client, |delivery: &Delivery| Some(&delivery.client))
+        .get_owned(&key(id), scope, |delivery: &Delivery| Some(&delivery.client))
         .await?
         .ok_or_else(|| Code::NotFound.because(format!("there is no delivery {id}")))
 }

@@ -9,9 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::view::{View, WithSecret};
 use super::{fan_out, signing};
 use crate::error::{Code, Result};
+use crate::ids::EndpointId;
 use crate::money::Decimal;
 use crate::output::TypeFilter;
 use crate::platform::secrets::Secret;
+use crate::scope::Scope;
 use crate::store::{Condition, Contention, Index, Item, Key, Listing, Page, PageRequest, Range, Write};
 use crate::text::check_text;
 use crate::{Stack, idempotency};
@@ -22,7 +24,7 @@ const MAX_ROTATIONS_KEPT: usize = 20;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Endpoint {
-    pub id: String,
+    pub id: EndpointId,
     pub client: String,
     pub url: String,
     pub events: TypeFilter,
@@ -54,12 +56,12 @@ pub struct Changes {
     pub enabled: Option<bool>,
 }
 
-fn key(id: &str) -> Key {
+fn key(id: &EndpointId) -> Key {
     Key::new(format!("endpoint#{id}"), "endpoint")
 }
 
 /// Counts are kept apart, so that busy deliveries do not fight with changes to the endpoint.
-fn counts_key(id: &str) -> Key {
+fn counts_key(id: &EndpointId) -> Key {
     Key::new(key(id).pk, "counts")
 }
 
@@ -68,9 +70,9 @@ fn subscription_key(client: &str, id: &str) -> Key {
     Key::new(format!("subscriptions#{client}"), id)
 }
 
-pub(super) async fn subscriptions(stack: &Stack, client: &str) -> Result<Vec<(String, TypeFilter)>> {
+pub(super) async fn subscriptions(stack: &Stack, client: &str) -> Result<Vec<(EndpointId, TypeFilter)>> {
     let items = stack.store.range(Range::prefixed(subscription_key(client, "").pk, "")).await?;
-    items.iter().map(|item| Ok((item.key().sk, item.doc()?))).collect()
+    items.iter().map(|item| Ok((item.key().sk.into(), item.doc()?))).collect()
 }
 
 impl Endpoint {
@@ -109,12 +111,12 @@ impl Endpoint {
     }
 }
 
-pub(super) async fn find(stack: &Stack, id: &str) -> Result<Option<Endpoint>> {
+pub(super) async fn find(stack: &Stack, id: &EndpointId) -> Result<Option<Endpoint>> {
     stack.store.get_doc(&key(id)).await
 }
 
-pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<Endpoint> {
-    let endpoint = find(stack, id).await?.filter(|endpoint| client.is_none_or(|client| client == endpoint.client));
+pub async fn get(stack: &Stack, scope: Scope<'_>, id: &EndpointId) -> Result<Endpoint> {
+    let endpoint = find(stack, id).await?.filter(|endpoint| scope.covers(&endpoint.client));
     endpoint.ok_or_else(|| Code::NotFound.because(format!("there is no endpoint {id}")))
 }
 
@@ -122,9 +124,9 @@ pub async fn show(stack: &Stack, endpoint: &Endpoint) -> Result<View> {
     endpoint.view(stack.store.get(&counts_key(&endpoint.id)).await?.as_ref())
 }
 
-pub async fn list(stack: &Stack, client: Option<&str>, page: &PageRequest) -> Result<Page<View>> {
+pub async fn list(stack: &Stack, scope: Scope<'_>, page: &PageRequest) -> Result<Page<View>> {
     let Page { data, next_cursor } =
-        stack.store.list_docs::<Endpoint>(&Listing::owned("endpoints", client), page).await?;
+        stack.store.list_docs::<Endpoint>(&Listing::owned("endpoints", scope), page).await?;
     let counts =
         stack.store.get_many(&data.iter().map(|endpoint| counts_key(&endpoint.id)).collect::<Vec<_>>()).await?;
     let view = |endpoint: &Endpoint| endpoint.view(counts.iter().find(|item| item.key() == counts_key(&endpoint.id)));
@@ -151,7 +153,7 @@ async fn check(stack: &Stack, client: &str, changes: &Changes) -> Result<()> {
 pub async fn register(stack: &Stack, client: &str, new: Changes) -> Result<WithSecret> {
     let url = new.url.clone().ok_or_else(|| Code::InvalidRequest.because("an endpoint needs a url"))?;
     check(stack, client, &new).await?;
-    let id = idempotency::new_id(&stack.host, "ep");
+    let id = idempotency::new_id::<EndpointId>(&stack.host);
     let (secret, created_at) = (signing::generate(stack).await?, stack.host.now());
     let mut endpoint = Endpoint {
         sealed_secret: signing::seal(stack, &id, &secret).await?,
@@ -212,7 +214,7 @@ async fn change(stack: &Stack, mut endpoint: Endpoint, edit: impl Fn(&mut Endpoi
             return show(stack, &endpoint).await;
         }
         contention.wait().await?;
-        endpoint = get(stack, None, &endpoint.id).await?;
+        endpoint = get(stack, Scope::Everyone, &endpoint.id).await?;
     }
 }
 
@@ -227,7 +229,7 @@ pub async fn update(stack: &Stack, endpoint: Endpoint, changes: Changes) -> Resu
 pub async fn rotate(stack: &Stack, endpoint: Endpoint, overlap: Duration) -> Result<WithSecret> {
     check(stack, &endpoint.client, &Changes::default()).await?;
     let (secret, until) = (signing::generate(stack).await?, stack.host.now() + overlap);
-    let rotation = idempotency::new_id(&stack.host, "rot");
+    let rotation = idempotency::new_name(&stack.host, "rot");
     let sealed = signing::seal(stack, &endpoint.id, &secret).await?;
     let swap = |endpoint: &mut Endpoint| {
         // A write that seemed to fail may have been applied, and a second swap would drop the old secret.
@@ -246,7 +248,7 @@ pub async fn delete(stack: &Stack, endpoint: &Endpoint) -> Result<()> {
 }
 
 /// The counts are for people to read. A crash or a lost reply can leave one out by one.
-pub(super) async fn count(stack: &Stack, id: &str, succeeded: bool) -> Result<()> {
+pub(super) async fn count(stack: &Stack, id: &EndpointId, succeeded: bool) -> Result<()> {
     let item = Item::new(&counts_key(id), &());
     let (item, name) = if succeeded {
         (item.with_text("last_success_at", stack.host.now().to_string()), "successes")
@@ -256,6 +258,6 @@ pub(super) async fn count(stack: &Stack, id: &str, succeeded: bool) -> Result<()
     stack.store.write(&[Write::Add(item, vec![(name, Decimal::ONE)], Condition::Always)]).await.map(drop)
 }
 
-pub(super) async fn last_success(stack: &Stack, id: &str) -> Result<Option<Timestamp>> {
+pub(super) async fn last_success(stack: &Stack, id: &EndpointId) -> Result<Option<Timestamp>> {
     Ok(stack.store.get(&counts_key(id)).await?.and_then(|item| item.text("last_success_at")?.parse().ok()))
 }

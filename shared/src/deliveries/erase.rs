@@ -2,12 +2,12 @@
 
 use super::body;
 use super::delivery::{self, Delivery, State};
-use crate::erasure::rewrite;
+use crate::ids::SourceHash;
 use crate::store::{Item, PageRequest, Write};
 use crate::{Result, Stack};
 
 /// The deliveries of an event that still hold its payload.
-pub async fn holding(stack: &Stack, source_hash: &str) -> Result<Vec<(Delivery, Item)>> {
+pub async fn holding(stack: &Stack, source_hash: &SourceHash) -> Result<Vec<(Delivery, Item)>> {
     let (mut found, mut cursor) = (Vec::<(Delivery, Item)>::new(), None);
     loop {
         let page = stack.store.list(&delivery::about(source_hash), &PageRequest::full(cursor)).await?;
@@ -34,5 +34,5 @@ pub async fn erase(stack: &Stack, mut delivery: Delivery, stored: &Item) -> Resu
         body::forget(&*stack.blobs, &delivery.id).await?;
     }
     let (item, unchanged) = delivery.next_item(stack.host.now());
-    rewrite(stack, Write::Put(item, unchanged)).await
+    stack.store.write_or_start_again(Write::Put(item, unchanged), "erasing a copy").await
 }

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use super::endpoints;
 use crate::error::OrTransient;
+use crate::ids::EndpointId;
 use crate::output::{Outbound, TypeFilter};
 use crate::platform::lock;
 use crate::platform::queue::{Outgoing, Queue};
@@ -19,7 +20,7 @@ use crate::{Result, Stack, text};
 /// Long enough that a busy consumer seldom reads, and short enough that a registration can wait it out.
 const CACHED_FOR: Duration = Duration::from_millis(250);
 
-type Cached = Option<(Instant, Vec<(String, TypeFilter)>)>;
+type Cached = Option<(Instant, Vec<(EndpointId, TypeFilter)>)>;
 
 /// Each client's endpoints, as this instance last read them.
 #[derive(Default)]
@@ -39,7 +40,7 @@ pub(super) struct Message {
     #[serde(default)]
     pub subject: String,
     #[serde(default)]
-    pub endpoints: Vec<String>,
+    pub endpoints: Vec<EndpointId>,
 }
 
 pub async fn to_subscribers(stack: &Stack, event: &Outbound) -> Result<()> {
@@ -49,13 +50,14 @@ pub async fn to_subscribers(stack: &Stack, event: &Outbound) -> Result<()> {
     if cached.as_ref().is_none_or(|(read_at, _)| *read_at + CACHED_FOR <= asked_at) {
         *cached = Some((Instant::now(), endpoints::subscriptions(stack, &event.client).await?));
     }
-    let wants = |(id, filter): &&(String, TypeFilter)| filter.passes(&event.kind) || event.also_to.as_ref() == Some(id);
+    let wants =
+        |(id, filter): &&(EndpointId, TypeFilter)| filter.passes(&event.kind) || event.also_to.as_ref() == Some(id);
     let wanting: Vec<_> = cached.iter().flat_map(|(_, all)| all).filter(wants).map(|(id, _)| id.clone()).collect();
     drop(cached);
     if wanting.is_empty() { Ok(()) } else { to(stack, event, wanting).await }
 }
 
-pub(super) async fn to(stack: &Stack, event: &Outbound, endpoints: Vec<String>) -> Result<()> {
+pub(super) async fn to(stack: &Stack, event: &Outbound, endpoints: Vec<EndpointId>) -> Result<()> {
     let raw = RawValue::from_string(event.message.clone()).or_transient("queueing a delivery")?;
     let message = Message { v: FORMAT, key: None, event: Some(raw), subject: event.subject.clone(), endpoints };
     stack

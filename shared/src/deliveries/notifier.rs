@@ -18,6 +18,7 @@ use super::signing::signed_post;
 use crate::Stack;
 use crate::background::batch::{self, Again, Handler};
 use crate::error::{Code, OrTransient, Result};
+use crate::ids::EndpointId;
 use crate::metrics::Metric;
 use crate::output::{ENDPOINT_DISABLED, Outbound, Staged};
 use crate::platform::http::retry_after;
@@ -101,11 +102,11 @@ impl Notifier<'_> {
         }
     }
 
-    async fn place(&self, client: &str, endpoint: &str) -> Option<Place<'_>> {
+    async fn place(&self, client: &str, endpoint: &EndpointId) -> Option<Place<'_>> {
         tokio::time::timeout(PATIENCE, self.room.enter(client, endpoint)).await.ok()
     }
 
-    async fn begin(&self, endpoint: &str, event: &Head, subject: &str, body: &Bytes) -> Result<Again> {
+    async fn begin(&self, endpoint: &EndpointId, event: &Head, subject: &str, body: &Bytes) -> Result<Again> {
         let place = self.place(&event.client, endpoint).await;
         let storing = self.store(endpoint, event, subject, body, place.is_some()).boxed();
         self.go_on(self.room.with_storage(storing).await?).await
@@ -129,7 +130,14 @@ impl Notifier<'_> {
         self.room.with_storage(self.record(leased, attempt, asked_wait).boxed()).await
     }
 
-    async fn store(&self, endpoint: &str, event: &Head, subject: &str, body: &Bytes, has_place: bool) -> Result<Next> {
+    async fn store(
+        &self,
+        endpoint: &EndpointId,
+        event: &Head,
+        subject: &str,
+        body: &Bytes,
+        has_place: bool,
+    ) -> Result<Next> {
         let stack = self.stack;
         let Some(endpoint) = endpoints::find(stack, endpoint).await? else { return Ok(Next::Wait(None)) };
         let now = stack.host.now();
@@ -155,7 +163,7 @@ impl Notifier<'_> {
         let Outcome::Blocked(blocked) = stack.store.write(&[Write::Put(stored.clone(), absent)]).await? else {
             return Ok(Next::after(Leased { delivery, stored, endpoint, body: body.clone() }, has_place));
         };
-        let existing = blocked.item(0);
+        let existing = blocked.item(&stored.key());
         body::take_back(&*stack.blobs, &delivery.id, &stored, existing).await?;
         let Some(existing) = existing else { return Ok(Next::Wait(None)) };
         self.take_up(existing.clone(), has_place).await
@@ -207,7 +215,7 @@ impl Notifier<'_> {
         counted.unwrap_or_else(|error| stack.host.warn(&delivery.id, &error));
         let Outcome::Blocked(blocked) = recorded? else { return Ok(delivery.next_attempt_at) };
         // If it was resent meanwhile, that run goes on in our place.
-        body::take_back(&*stack.blobs, &delivery.id, &stored, blocked.item(0)).await.map(|()| None)
+        body::take_back(&*stack.blobs, &delivery.id, &stored, blocked.item(&stored.key())).await.map(|()| None)
     }
 
     /// The attempt, and how long the endpoint asked us to wait.
@@ -215,7 +223,7 @@ impl Notifier<'_> {
         let (stack, secrets) = (self.stack, endpoint.secrets(self.stack).await?);
         let at = stack.host.now();
         let request = signed_post(&endpoint.url, &delivery.event_id, at, &secrets, body)?;
-        let request = request.header("x-event-type", &delivery.r#type).header("x-delivery-id", &delivery.id);
+        let request = request.header("x-event-type", &delivery.r#type).header("x-delivery-id", delivery.id.as_str());
         let request =
             if delivery.r#type.starts_with("job.") { request.header("x-job-id", &delivery.subject) } else { request };
         let request = request.body(body.clone()).or_transient("building a delivery")?;

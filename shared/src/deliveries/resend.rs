@@ -11,7 +11,9 @@ use super::endpoints::{self, Endpoint};
 use super::fan_out;
 use crate::background::pointer::Pointer;
 use crate::error::{Code, Result};
+use crate::ids::DeliveryId;
 use crate::output::Outbound;
+use crate::scope::Scope;
 use crate::store::due::at_once;
 use crate::store::{Item, PageRequest};
 use crate::{Stack, idempotency};
@@ -19,9 +21,9 @@ use crate::{Stack, idempotency};
 const PINGS_PER_MINUTE: usize = 20;
 
 /// Queues one attempt, even to a disabled endpoint. Returns the id of its delivery.
-pub async fn ping(stack: &Stack, endpoint: &Endpoint) -> Result<String> {
+pub async fn ping(stack: &Stack, endpoint: &Endpoint) -> Result<DeliveryId> {
     endpoints::within_rate(stack, "pings", &endpoint.client, PINGS_PER_MINUTE).await?;
-    let id = idempotency::new_id(&stack.host, "msg");
+    let id = idempotency::new_name(&stack.host, "msg");
     let event =
         Outbound::new(&id, PING, stack.host.now(), &endpoint.client, json!({"id": endpoint.id})).about(&endpoint.id);
     fan_out::to(stack, &event, vec![endpoint.id.clone()]).await.map(|()| delivery::id_of(&endpoint.id, &id))
@@ -44,12 +46,12 @@ async fn restart(stack: &Stack, delivery: &mut Delivery, stored: &Item) -> Resul
     Ok(written)
 }
 
-pub async fn one(stack: &Stack, client: Option<&str>, id: &str) -> Result<Delivery> {
-    let (mut delivery, stored) = delivery::get(stack, client, id).await?;
+pub async fn one(stack: &Stack, scope: Scope<'_>, id: &DeliveryId) -> Result<Delivery> {
+    let (mut delivery, stored) = delivery::get(stack, scope, id).await?;
     if delivery.erased {
         return Err(Code::Erased.because("the payload of this delivery has been erased"));
     }
-    check_enabled(&endpoints::get(stack, client, &delivery.endpoint).await?)?;
+    check_enabled(&endpoints::get(stack, scope, &delivery.endpoint).await?)?;
     if !restart(stack, &mut delivery, &stored).await? {
         return Err(Code::InvalidState.because("the delivery is being attempted just now; look at it again"));
     }

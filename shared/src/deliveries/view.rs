@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::endpoints::{Disabled, Endpoint};
 use crate::Result;
+use crate::ids::EndpointId;
 use crate::money::Decimal;
 use crate::output::TypeFilter;
 use crate::platform::secrets::{ExposeSecret, Secret};
@@ -14,7 +15,7 @@ use crate::store::Item;
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Endpoint")]
 pub struct View {
-    pub id: String,
+    pub id: EndpointId,
     pub client: String,
     pub url: String,
     pub events: TypeFilter,

@@ -22,8 +22,6 @@ use crate::store::{Condition, Contention, Item, Key, MAX_INLINE_BODY_BYTES, Outc
 use crate::text::{digest, label, sha256};
 use crate::webhooks::envelope::Envelope;
 
-const CLAIM: usize = 0;
-const BINDING: usize = 1;
 const WHY_IGNORED: &str =
     "a test-mode event on a source that is taken to be live; on a test stage, give it a test key or sandbox = true";
 
@@ -141,7 +139,7 @@ impl<'a> Delivery<'a> {
         loop {
             let (event, effects) = self.plan().await?;
             let binding = self.binding();
-            let is_bound = binding.is_some();
+            let binding_key = binding.as_ref().map(Write::key);
             let claim = event.claim(&*stack.blobs, self.source, self.body, stack.host.now(), replaces_lapsed).await?;
             let mut writes = vec![claim];
             writes.extend(binding);
@@ -151,11 +149,11 @@ impl<'a> Delivery<'a> {
                 Outcome::Written => return self.hand_off(&event, effects, false).await.map(|()| Tried::Applied),
                 Outcome::Blocked(blocked) => blocked,
             };
-            if is_bound && blocked.at(BINDING) {
+            if binding_key.is_some_and(|key| blocked.at(&key)) {
                 return Err(Code::Conflict.because("this signature has already come with another body"));
             }
             // With no claim in the way, the payout or the account's cursor has moved on since it was read.
-            if let Some(item) = blocked.item(CLAIM) {
+            if let Some(item) = blocked.item(&event.key()) {
                 let claim = self.examine(item.clone()).await?;
                 if self.must_yield_to(&claim)? {
                     return Ok(Tried::Met(claim));
@@ -184,7 +182,9 @@ impl<'a> Delivery<'a> {
             return Ok((event, Effects::default()));
         }
         let payout = match &self.json {
-            Some(json) => webhook::prepare(self.stack, self.source, &event, json, self.body).await?,
+            Some(json) => {
+                webhook::prepare(self.stack, self.source, &event.source_hash, event.shadow, json, self.body).await?
+            }
             None => None,
         };
         if event.shadow {

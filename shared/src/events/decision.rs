@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Event;
+use crate::ids::{LetterId, SourceHash, TraceId};
 use crate::metrics::Metric;
 use crate::platform::host::Host;
 use crate::store::{Item, Key};
@@ -30,9 +31,9 @@ pub enum Decision {
 
 #[derive(Serialize)]
 pub struct AuditLine<'a> {
-    pub trace_id: Option<&'a str>,
+    pub trace_id: Option<&'a TraceId>,
     pub source: Option<&'a str>,
-    pub source_hash: Option<&'a str>,
+    pub source_hash: Option<&'a SourceHash>,
     pub match_decision: Decision,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -42,7 +43,7 @@ pub struct AuditLine<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub dead_letter: Option<&'a str>,
+    pub dead_letter: Option<&'a LetterId>,
     /// Our own queue delivered this again; the decision was made before.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub redelivery: bool,
@@ -51,7 +52,7 @@ pub struct AuditLine<'a> {
 }
 
 impl<'a> AuditLine<'a> {
-    pub fn new(trace_id: Option<&'a str>, match_decision: Decision) -> Self {
+    pub fn new(trace_id: Option<&'a TraceId>, match_decision: Decision) -> Self {
         Self {
             trace_id,
             source: None,
@@ -104,7 +105,7 @@ impl<'a> AuditLine<'a> {
 /// A decision as it is kept beside the claim. The first one is the claim itself.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Decided {
-    pub trace_id: String,
+    pub trace_id: TraceId,
     pub match_decision: Decision,
     pub at: Timestamp,
     pub origin: Origin,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Event;
 use super::decision::{Decided, Decision};
+use crate::ids::TraceId;
 use crate::settings::Source;
 use crate::store::{Condition, Index, Item, Key, Listing, Write, shard, shards};
 use crate::webhooks::envelope::Origin;
@@ -57,7 +58,7 @@ fn own_copies_name(source: &str) -> String {
 }
 
 /// The partitions that can hold a duplicate with this trace id.
-pub(super) fn partitions_of_trace(source: &str, trace_id: &str) -> [String; 2] {
+pub(super) fn partitions_of_trace(source: &str, trace_id: &TraceId) -> [String; 2] {
     [list_name(source), own_copies_name(source)].map(|name| shard(&name, trace_id))
 }
 

@@ -3,18 +3,20 @@
 use super::event::MAX_INLINE_PAYLOAD_BYTES;
 use super::{Event, ordering, source_hash};
 use crate::Stack;
-use crate::erasure::{Order, rewrite};
+use crate::erasure::Order;
 use crate::error::{Code, Result};
+use crate::ids::SourceHash;
 use crate::platform::blobs::{IN_TRANSIT, key_for};
 use crate::providers::Headers;
-use crate::store::{Item, MAX_INLINE_BODY_BYTES};
+use crate::scope::Scope;
+use crate::store::{Item, MAX_INLINE_BODY_BYTES, Write};
 use crate::text::sha256;
 
 /// The live and the shadow claim under `source_hash`, as far as they exist.
-pub async fn claims(stack: &Stack, client: Option<&str>, source_hash: &str) -> Result<Vec<(Event, Item)>> {
+pub async fn claims(stack: &Stack, scope: Scope<'_>, source_hash: &SourceHash) -> Result<Vec<(Event, Item)>> {
     let items = stack.store.get_many(&[false, true].map(|shadow| Event::key_of(source_hash, shadow))).await?;
     let mut claims = items.into_iter().map(|item| Ok((item.doc()?, item))).collect::<Result<Vec<(Event, _)>>>()?;
-    claims.retain(|(event, _)| client.is_none_or(|client| client == event.client));
+    claims.retain(|(event, _)| scope.covers(&event.client));
     Ok(claims)
 }
 
@@ -45,7 +47,7 @@ pub async fn erase(stack: &Stack, mut event: Event, item: &Item, order: &Order) 
         event.entry = None;
         event.sequence = None;
         event.erased = Some(order.of(sha256(&body)));
-        rewrite(stack, item.emptied(&event)).await?;
+        stack.store.write_or_start_again(Write::emptying(&item, &event), "erasing a copy").await?;
     }
     if let Some(erasure) = &event.erased {
         // This takes the output's `payload_ref` too.
@@ -62,7 +64,7 @@ async fn forget_shared_blob(stack: &Stack, headers: &Headers, digest: &str) -> R
     for source in stack.settings.sources.values() {
         for former in source.provider.layout.read_as_format_1(&source.registration, headers, &body).unwrap_or_default()
         {
-            for (twin, item) in claims(stack, None, &source_hash(&source.name, &former.identity)).await? {
+            for (twin, item) in claims(stack, Scope::Everyone, &source_hash(&source.name, &former.identity)).await? {
                 if twin.erased.is_none() && item.body(&*stack.blobs).await? == body {
                     return Ok(());
                 }

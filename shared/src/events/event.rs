@@ -11,6 +11,7 @@ use super::decision::Decision;
 use super::shadow::Projection;
 use crate::Result;
 use crate::erasure::Erasure;
+use crate::ids::{PayoutId, SourceHash, TraceId};
 use crate::output::{Outbound, WEBHOOK_RECEIVED};
 use crate::platform::blobs::{Blobs, IN_TRANSIT};
 use crate::providers::Headers;
@@ -25,18 +26,18 @@ use crate::webhooks::envelope::{Envelope, Origin};
 pub(super) const MAX_INLINE_PAYLOAD_BYTES: usize = 500 << 10;
 const CLAIMED_UNTIL: &str = "claimed_until";
 
-pub fn source_hash(source: &str, identity: &[String]) -> String {
-    digest(&[source].into_iter().chain(identity.iter().map(String::as_str)).collect::<Vec<_>>())
+pub fn source_hash(source: &str, identity: &[String]) -> SourceHash {
+    digest(&[source].into_iter().chain(identity.iter().map(String::as_str)).collect::<Vec<_>>()).into()
 }
 
 /// The `source_hash` of an event that `difference` sets apart from another with its identity.
-pub(super) fn hash_apart(source: &str, identity: &[String], difference: &str) -> String {
+pub(super) fn hash_apart(source: &str, identity: &[String], difference: &str) -> SourceHash {
     source_hash(source, &[identity, &[difference.into()]].concat())
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
-    pub source_hash: String,
+    pub source_hash: SourceHash,
     pub source: String,
     pub client: String,
     pub event_id: String,
@@ -44,7 +45,7 @@ pub struct Event {
     pub entry: Option<FeedItem>,
     pub fingerprint: String,
     /// With `place`, which delivery made the claim.
-    pub trace_id: String,
+    pub trace_id: TraceId,
     pub place: usize,
     pub received_at: Timestamp,
     pub origin: Origin,
@@ -58,7 +59,7 @@ pub struct Event {
     pub sequence: Option<Sequence>,
     /// The payout that this event is evidence for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub payout_id: Option<String>,
+    pub payout_id: Option<PayoutId>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shadow: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -74,7 +75,7 @@ impl Event {
     pub(super) fn new(source: &Source, envelope: &Envelope, place: usize, reading: &Reading, now: Timestamp) -> Self {
         let source_hash = source_hash(&source.name, &reading.identity);
         Self {
-            entry: reading.entry.clone().map(|entry| FeedItem { source_hash: source_hash.clone(), ..entry }),
+            entry: reading.entry.clone().map(|entry| FeedItem { source_hash: source_hash.to_string(), ..entry }),
             source_hash,
             source: source.name.clone(),
             client: source.client().into(),
@@ -98,15 +99,15 @@ impl Event {
         }
     }
 
-    pub(super) fn move_to(&mut self, source_hash: String) {
+    pub(super) fn move_to(&mut self, source_hash: SourceHash) {
         if let Some(entry) = &mut self.entry {
-            entry.source_hash = source_hash.clone();
+            entry.source_hash = source_hash.to_string();
         }
         self.source_hash = source_hash;
     }
 
     /// Shadow claims have keys of their own, so they never stand in the way of live events.
-    pub(super) fn key_of(source_hash: &str, shadow: bool) -> Key {
+    pub(super) fn key_of(source_hash: &SourceHash, shadow: bool) -> Key {
         Key::new(format!("{}#{source_hash}", if shadow { "shadow" } else { "event" }), "claim")
     }
 
@@ -166,12 +167,12 @@ impl Event {
     pub(super) async fn outbound(&self, blobs: &dyn Blobs, body: &Bytes) -> Result<Outbound> {
         #[derive(Serialize)]
         struct Data<'a> {
-            source_hash: &'a str,
+            source_hash: &'a SourceHash,
             source: &'a str,
             event_id: &'a str,
             r#type: &'a str,
             entry: &'a Option<FeedItem>,
-            trace_id: &'a str,
+            trace_id: &'a TraceId,
             match_decision: Decision,
             #[serde(skip_serializing_if = "Option::is_none")]
             sequence: &'a Option<Sequence>,

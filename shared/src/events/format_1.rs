@@ -3,6 +3,7 @@
 use super::claim::Claim;
 use super::event::hash_apart;
 use super::{Event, source_hash};
+use crate::ids::SourceHash;
 use crate::settings::Source;
 use crate::store::{Index, Listing, shards};
 use crate::webhooks::envelope::Envelope;
@@ -54,7 +55,7 @@ impl Search<'_> {
         Ok(None)
     }
 
-    async fn claim_at(&self, source_hash: &str) -> Result<Option<Claim>> {
+    async fn claim_at(&self, source_hash: &SourceHash) -> Result<Option<Claim>> {
         match self.stack.store.get(&Event::key_of(source_hash, self.event.shadow)).await? {
             Some(item) if item.format()? == 1 && Event::is_claimed(&item, self.event.received_at)? => {
                 Claim::met_by(self.stack, self.source, item, self.event, self.body).await.map(Some)

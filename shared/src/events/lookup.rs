@@ -6,6 +6,7 @@ use jiff::SignedDuration;
 
 use super::decision::Decided;
 use super::{Event, delivery_stats, source_hash};
+use crate::ids::{SourceHash, TraceId};
 use crate::providers::layout::{Assertion, Identity};
 use crate::settings::Source;
 use crate::store::{Index, Listing, shards};
@@ -16,7 +17,7 @@ use crate::{Result, Stack};
 const MAX_IN_ONE_MILLISECOND: usize = 1000;
 
 /// The `source_hash` that an event of `source` has if its `event_id` is this one.
-pub fn hash_of(source: &Source, event_id: &str) -> String {
+pub fn hash_of(source: &Source, event_id: &str) -> SourceHash {
     let Identity::Composed { required, optional } = &source.provider.layout.identity else {
         return source_hash(&source.name, &[event_id.into()]);
     };
@@ -33,7 +34,7 @@ pub fn hash_of(source: &Source, event_id: &str) -> String {
 }
 
 /// The events that the request with this trace id delivered, for the first time or again.
-pub async fn traced(stack: &Stack, sources: &[&Source], trace_id: &str) -> Result<BTreeSet<String>> {
+pub async fn traced(stack: &Stack, sources: &[&Source], trace_id: &TraceId) -> Result<BTreeSet<SourceHash>> {
     let Some(at) = trace::received_at(trace_id) else { return Ok(BTreeSet::new()) };
     let partitions = sources.iter().flat_map(|source| {
         let events = [false, true].into_iter().flat_map(|shadow| shards(&Event::list_name(&source.name, shadow)));
@@ -47,9 +48,10 @@ pub async fn traced(stack: &Stack, sources: &[&Source], trace_id: &str) -> Resul
     for item in stack.store.get_many(&listed.into_iter().map(|listed| listed.key).collect::<Vec<_>>()).await? {
         let key = item.key();
         let Some((_, hash)) = key.pk.split_once('#') else { continue };
-        let is_claim = key.sk == Event::key_of(hash, false).sk;
-        if trace_id == if is_claim { item.doc::<Event>()?.trace_id } else { item.doc::<Decided>()?.trace_id } {
-            hashes.insert(hash.to_owned());
+        let hash = SourceHash::from(hash);
+        let is_claim = key.sk == Event::key_of(&hash, false).sk;
+        if *trace_id == if is_claim { item.doc::<Event>()?.trace_id } else { item.doc::<Decided>()?.trace_id } {
+            hashes.insert(hash);
         }
     }
     Ok(hashes)

@@ -8,7 +8,9 @@ use super::Event;
 use super::decision::Decided;
 use crate::Stack;
 use crate::error::{Code, Result};
+use crate::ids::SourceHash;
 use crate::output::type_matches;
+use crate::scope::Scope;
 use crate::store::{Index, Item, Listing, Page, PageRequest, Range, shards};
 use crate::text::check_name;
 
@@ -27,15 +29,15 @@ pub struct Filter {
 
 impl Filter {
     /// The events that were handed on, or in shadow mode would have been.
-    pub(super) fn listing(&self, stack: &Stack, client: Option<&str>) -> Result<Listing> {
-        let names = self.sources(stack, client)?;
+    pub(super) fn listing(&self, stack: &Stack, scope: Scope<'_>) -> Result<Listing> {
+        let names = self.sources(stack, scope)?;
         let lists = names.into_iter().map(|name| Event::list_name(name, self.is_shadow(stack, name)));
         Ok(self.listing_of(lists))
     }
 
     /// The same, and those that were ignored.
-    fn full_listing(&self, stack: &Stack, client: Option<&str>) -> Result<Listing> {
-        let lists = self.sources(stack, client)?.into_iter().flat_map(|name| {
+    fn full_listing(&self, stack: &Stack, scope: Scope<'_>) -> Result<Listing> {
+        let lists = self.sources(stack, scope)?.into_iter().flat_map(|name| {
             let shadow = self.is_shadow(stack, name);
             let mixes_modes = stack.settings.sources.get(name).is_none_or(|it| it.provider.layout.mixes_modes());
             let ignored = (mixes_modes && !shadow).then(|| Event::ignored_list_name(name));
@@ -49,13 +51,15 @@ impl Filter {
     }
 
     /// The names under which the chosen sources' events are stored.
-    fn sources<'a>(&'a self, stack: &'a Stack, client: Option<&str>) -> Result<Vec<&'a str>> {
+    fn sources<'a>(&'a self, stack: &'a Stack, scope: Scope<'_>) -> Result<Vec<&'a str>> {
         let settings = &stack.settings;
         Ok(match &self.source {
             // Staff can still read the events of a source that has left the settings.
-            Some(name) if client.is_none() => vec![check_name("source", name).map(|()| settings.stored_name(name))?],
-            Some(name) => vec![&settings.source_of(client, name)?.name],
-            None => settings.sources.values().filter(|it| it.is_seen_by(client)).map(|it| it.name.as_str()).collect(),
+            Some(name) if scope == Scope::Everyone => {
+                vec![check_name("source", name).map(|()| settings.stored_name(name))?]
+            }
+            Some(name) => vec![&settings.source_of(scope, name)?.name],
+            None => settings.sources.values().filter(|it| it.is_seen_by(scope)).map(|it| it.name.as_str()).collect(),
         })
     }
 
@@ -63,15 +67,14 @@ impl Filter {
         self.shadow.unwrap_or(stack.settings.sources.get(source).is_some_and(|source| source.shadow))
     }
 
-    pub(super) fn passes(&self, client: Option<&str>, event: &Event) -> bool {
-        client.is_none_or(|client| client == event.client)
-            && self.r#type.as_ref().is_none_or(|pattern| type_matches(pattern, &event.r#type))
+    pub(super) fn passes(&self, scope: Scope<'_>, event: &Event) -> bool {
+        scope.covers(&event.client) && self.r#type.as_ref().is_none_or(|pattern| type_matches(pattern, &event.r#type))
     }
 }
 
-pub async fn list(stack: &Stack, client: Option<&str>, filter: &Filter, page: &PageRequest) -> Result<Page<Event>> {
-    let events: Page<Event> = stack.store.list_docs(&filter.full_listing(stack, client)?, page).await?;
-    Ok(events.filter_map(|event| filter.passes(client, &event).then_some(event)))
+pub async fn list(stack: &Stack, scope: Scope<'_>, filter: &Filter, page: &PageRequest) -> Result<Page<Event>> {
+    let events: Page<Event> = stack.store.list_docs(&filter.full_listing(stack, scope)?, page).await?;
+    Ok(events.filter_map(|event| filter.passes(scope, &event).then_some(event)))
 }
 
 /// Whether any event is stored under exactly this name, whichever source the settings now call by it.
@@ -83,15 +86,15 @@ pub async fn any_stored_under(stack: &Stack, name: &str) -> Result<bool> {
 /// The event and the item that holds its body. Unless `shadow` says which, a live event goes before a shadow one.
 pub async fn get(
     stack: &Stack,
-    client: Option<&str>,
-    source_hash: &str,
+    scope: Scope<'_>,
+    source_hash: &SourceHash,
     shadow: Option<bool>,
 ) -> Result<(Event, Item)> {
     let modes = shadow.map_or(vec![false, true], |shadow| vec![shadow]);
     let keys: Vec<_> = modes.into_iter().map(|shadow| Event::key_of(source_hash, shadow)).collect();
     for item in stack.store.get_many(&keys).await? {
         let event: Event = item.doc()?;
-        if client.is_none_or(|client| client == event.client) {
+        if scope.covers(&event.client) {
             return Ok((event, item));
         }
     }

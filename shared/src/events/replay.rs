@@ -10,6 +10,7 @@ use super::query::Filter;
 use super::{Event, ordering};
 use crate::output::kept::{self, Family};
 use crate::output::{Outbound, Staged, TypeFilter, WEBHOOK_RECEIVED, type_matches};
+use crate::scope::Scope;
 use crate::store::{Item, Page, PageRequest, Range};
 use crate::{Code, Result, Stack, payouts};
 
@@ -80,22 +81,22 @@ impl Replay {
 }
 
 /// Replays one page, oldest first. Erased events are left out.
-pub async fn replay(stack: &Stack, client: Option<&str>, mut request: Replay) -> Result<Replayed> {
+pub async fn replay(stack: &Stack, scope: Scope<'_>, mut request: Replay) -> Result<Replayed> {
     request.check_type()?;
     request.source = request.source.map(|name| stack.settings.stored_name(&name).to_owned());
     let position = PageRequest::full(request.cursor.clone()).position()?;
     let mut replayed = Replayed::default();
-    if position.is_none() && reaches_unkept_events(stack, client, &request).await? {
+    if position.is_none() && reaches_unkept_events(stack, scope, &request).await? {
         replayed.warning = Some(NOT_KEPT.into());
     }
     let mut next = Some(position.unwrap_or(Position::Received(None)));
     if let Some(Position::Received(cursor)) = next {
-        let sent = received(stack, client, &request, cursor).await?;
+        let sent = received(stack, scope, &request, cursor).await?;
         replayed.events += sent.events;
         next = Some(if sent.cursor.is_some() { Position::Received(sent.cursor) } else { Position::Raised(None) });
     }
     if let Some(Position::Raised(cursor)) = next {
-        let sent = raised(stack, client, &request, cursor).await?;
+        let sent = raised(stack, scope, &request, cursor).await?;
         replayed.events += sent.events;
         next = sent.cursor.is_some().then_some(Position::Raised(sent.cursor));
     }
@@ -109,17 +110,17 @@ struct Sent {
     cursor: Option<String>,
 }
 
-async fn received(stack: &Stack, client: Option<&str>, request: &Replay, cursor: Option<String>) -> Result<Sent> {
+async fn received(stack: &Stack, scope: Scope<'_>, request: &Replay, cursor: Option<String>) -> Result<Sent> {
     if !request.wants_received() {
         return Ok(Sent::default());
     }
     let Replay { since, until, dry_run, .. } = *request;
     let filter =
         Filter { source: request.source.clone(), r#type: request.providers_type(), since, until, shadow: Some(false) };
-    let page = stack.store.list(&filter.listing(stack, client)?.oldest_first(), &PageRequest::full(cursor)).await?;
+    let page = stack.store.list(&filter.listing(stack, scope)?.oldest_first(), &PageRequest::full(cursor)).await?;
     let mut events =
         page.data.into_iter().map(|item| Ok((item.doc()?, item))).collect::<Result<Vec<(Event, Item)>>>()?;
-    events.retain(|(event, _)| filter.passes(client, event) && event.erased.is_none());
+    events.retain(|(event, _)| filter.passes(scope, event) && event.erased.is_none());
     events.sort_by_key(|(event, _)| event.sequence.as_ref().map(|sequence| sequence.number));
     let at_once = if events.iter().any(|(event, _)| event.sequence.is_some()) { 1 } else { CONCURRENT_SENDS };
     let sends: Vec<_> = events.iter().filter(|_| !dry_run).map(|(event, item)| send(stack, event, item)).collect();
@@ -137,8 +138,8 @@ async fn send(stack: &Stack, event: &Event, item: &Item) -> Result<()> {
     event.outbound(&*stack.blobs, &item.body(&*stack.blobs).await?).await?.publish(stack, order).await
 }
 
-async fn raised(stack: &Stack, client: Option<&str>, request: &Replay, cursor: Option<String>) -> Result<Sent> {
-    let listing = kept::listing(client, &request.families()).during(request.since, request.until);
+async fn raised(stack: &Stack, scope: Scope<'_>, request: &Replay, cursor: Option<String>) -> Result<Sent> {
+    let listing = kept::listing(scope, &request.families()).during(request.since, request.until);
     let page = stack.store.list_docs::<Staged>(&listing, &PageRequest::full(cursor)).await?;
     let of_the_source = |staged: &Staged| request.source.as_ref().is_none_or(|source| *source == staged.lane);
     let mut events: Vec<Outbound> = page.data.into_iter().filter(of_the_source).flat_map(|it| it.events).collect();
@@ -150,11 +151,11 @@ async fn raised(stack: &Stack, client: Option<&str>, request: &Replay, cursor: O
 
 /// Whether the request asks for payouts' events from a time when format 1 was being written. They cannot be rebuilt:
 /// each held the whole payout as it then was, and a timeline has only a part of that.
-async fn reaches_unkept_events(stack: &Stack, client: Option<&str>, request: &Replay) -> Result<bool> {
+async fn reaches_unkept_events(stack: &Stack, scope: Scope<'_>, request: &Replay) -> Result<bool> {
     if !request.families().contains(&Family::Payouts) {
         return Ok(false);
     }
-    let payouts = payouts::query::listing(client, None).during(None, request.until).oldest_first();
+    let payouts = payouts::query::listing(scope, None).during(None, request.until).oldest_first();
     let Some(oldest) = stack.store.list_keys(&payouts, None, 1).await?.pop() else { return Ok(false) };
     // A step is written once, so it still has the format of the release that took it.
     let first_step = stack.store.range(Range::prefixed(oldest.key.pk, "step#").limit(1)).await?.pop();
@@ -162,6 +163,6 @@ async fn reaches_unkept_events(stack: &Stack, client: Option<&str>, request: &Re
         return Ok(false);
     }
     let Some(since) = request.since else { return Ok(true) };
-    let kept_earlier = kept::listing(client, &[Family::Payouts]).during(None, Some(since));
+    let kept_earlier = kept::listing(scope, &[Family::Payouts]).during(None, Some(since));
     Ok(stack.store.list_keys(&kept_earlier, None, 1).await?.is_empty())
 }

@@ -9,10 +9,12 @@ use super::query::{self, Filter};
 use crate::Stack;
 use crate::erasure::Erasure;
 use crate::error::{Code, Result};
+use crate::ids::{PayoutId, SourceHash, TraceId};
 use crate::ledger::Movement;
 use crate::output::WEBHOOK_RECEIVED;
 use crate::payouts::commit::Prepared;
 use crate::payouts::{self, Funds, Payout, State};
+use crate::scope::Scope;
 use crate::store::{Page, PageRequest};
 use crate::text::label;
 use crate::webhooks::envelope::{Envelope, Origin};
@@ -26,7 +28,7 @@ pub struct Projection {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ProjectedPayout {
-    pub id: String,
+    pub id: PayoutId,
     pub state: State,
     pub funds: Funds,
     pub why: String,
@@ -58,13 +60,8 @@ pub struct Compared {
 }
 
 /// Compares one page of shadow events with the payouts that they speak of.
-pub async fn compare(
-    stack: &Stack,
-    client: Option<&str>,
-    filter: Filter,
-    page: &PageRequest,
-) -> Result<Page<Compared>> {
-    let events = query::list(stack, client, &Filter { shadow: Some(true), ..filter }, page).await?;
+pub async fn compare(stack: &Stack, scope: Scope<'_>, filter: Filter, page: &PageRequest) -> Result<Page<Compared>> {
+    let events = query::list(stack, scope, &Filter { shadow: Some(true), ..filter }, page).await?;
     let projected = |event: &Event| event.projected.as_ref()?.payout.clone();
     let keys: Vec<_> = events.data.iter().filter_map(projected).map(|payout| Payout::key_of(&payout.id)).collect();
     let actual =
@@ -88,8 +85,8 @@ fn difference(would: &ProjectedPayout, actual: &Payout) -> Option<String> {
 }
 
 /// Queues a copy of a stored event as if its provider had sent it again. Returns the copy's trace id.
-pub async fn inject_duplicate(stack: &Stack, client: Option<&str>, source_hash: &str) -> Result<String> {
-    let (event, item) = query::get(stack, client, source_hash, None).await?;
+pub async fn inject_duplicate(stack: &Stack, scope: Scope<'_>, source_hash: &SourceHash) -> Result<TraceId> {
+    let (event, item) = query::get(stack, scope, source_hash, None).await?;
     Erasure::check(&event.erased)?;
     let source = stack.settings.source(&event.source)?;
     let refuse = |why: &str| Err(Code::InvalidState.because(format!("a copy would be applied again: {why}")));

@@ -7,9 +7,11 @@ use serde_json::{Value, json};
 use super::{Job, Status, query};
 use crate::Stack;
 use crate::error::{Code, Result};
+use crate::ids::JobId;
 use crate::metrics::Metric;
 use crate::output::{Outbound, PUBLISH_GRACE, Staged};
 use crate::platform::blobs::{DAY, IN_TRANSIT};
+use crate::scope::Scope;
 use crate::store::due::{Kind, Lane};
 use crate::store::{Condition, Contention, Index, Item, Write};
 use crate::text::{self, derived_id, label};
@@ -65,8 +67,8 @@ impl Change {
             .versioned(job.version)
             .expiring(job.finished_at.map(|at| at + LIFE))
             .due(&Lane::new(Kind::Job, &job.kind), job.due_at, 0)
-            .listed(Index::All, query::partition(None, job.status), job.created_at, &job.id)
-            .listed(Index::Client, query::partition(Some(&job.client), job.status), job.created_at, &job.id);
+            .listed(Index::All, query::partition(Scope::Everyone, job.status), job.created_at, &job.id)
+            .listed(Index::Client, query::partition(Scope::Client(&job.client), job.status), job.created_at, &job.id);
         if let Some(result) = result {
             item = item.with_body(&*stack.blobs, text::json(&result).into(), IN_TRANSIT).await?;
         }
@@ -97,10 +99,10 @@ async fn clean_up(stack: &Stack, job: &Job, was_done: usize) {
     }
 }
 
-pub async fn cancel(stack: &Stack, client: Option<&str>, id: &str) -> Result<Job> {
+pub async fn cancel(stack: &Stack, scope: Scope<'_>, id: &JobId) -> Result<Job> {
     let mut contention = Contention::new(&stack.host);
     loop {
-        let (job, _) = query::get(stack, client, id).await?;
+        let (job, _) = query::get(stack, scope, id).await?;
         if job.status.is_over() {
             return Err(Code::InvalidState.because(format!("job {id} has already ended as {}", label(&job.status))));
         }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Error;
+use crate::ids::{EndpointId, JobId};
 use crate::keys::Actor;
 use crate::store::{Item, Key, Store};
 use crate::text::label;
@@ -52,13 +53,13 @@ pub struct File {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Job {
-    pub id: String,
+    pub id: JobId,
     pub client: String,
     pub kind: String,
     pub key: Option<String>,
     pub params: Value,
     /// An endpoint that is told when the job ends.
-    pub endpoint: Option<String>,
+    pub endpoint: Option<EndpointId>,
     /// `None` for a job that the schedule started.
     pub submitted_by: Option<Actor>,
     pub status: Status,
@@ -77,7 +78,7 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn key_of(id: &str) -> Key {
+    pub fn key_of(id: &JobId) -> Key {
         Key::new(format!("job#{id}"), "job")
     }
 

@@ -12,8 +12,10 @@ use super::{File, Job, Status, View, kinds, query};
 use crate::background::pointer::Pointer;
 use crate::deliveries::endpoints;
 use crate::error::{Code, Result};
+use crate::ids::{EndpointId, JobId, UploadId};
 use crate::keys::Actor;
 use crate::platform::blobs::DAY;
+use crate::scope::Scope;
 use crate::store::due::{Kind, Lane, at_once};
 use crate::store::{Condition, Contention, Item, Key, Write};
 use crate::text::{self, check_name, check_text, digest};
@@ -31,9 +33,9 @@ pub struct Submission {
     pub params: serde_json::Map<String, Value>,
     /// Names the work in business terms, so that asking for it again runs nothing.
     pub key: Option<String>,
-    pub endpoint: Option<String>,
+    pub endpoint: Option<EndpointId>,
     #[serde(default)]
-    pub uploads: Vec<String>,
+    pub uploads: Vec<UploadId>,
     #[serde(skip)]
     pub files: Vec<(NewUpload, Bytes)>,
 }
@@ -47,9 +49,9 @@ struct KeyClaim {
 /// Answers with the new job, or with the one that has its key unless that one failed or was cancelled.
 pub async fn submit(stack: &Stack, client: &str, by: Option<&Actor>, mut submission: Submission) -> Result<View> {
     // One id for every try, because a write that seemed to fail may have been applied, or may yet be.
-    let id = idempotency::new_id(&stack.host, "job");
+    let id = idempotency::new_id::<JobId>(&stack.host);
     if idempotency::is_retry()
-        && let Some((job, stored)) = query::find(stack, None, &id).await?
+        && let Some((job, stored)) = query::find(stack, Scope::Everyone, &id).await?
     {
         return query::detail(stack, &job, &stored).await;
     }
@@ -103,7 +105,7 @@ pub async fn submit(stack: &Stack, client: &str, by: Option<&Actor>, mut submiss
             return Ok(job.view(None));
         }
         contention.wait().await?;
-        if let Some((job, stored)) = query::find(stack, None, &id).await? {
+        if let Some((job, stored)) = query::find(stack, Scope::Everyone, &id).await? {
             return query::detail(stack, &job, &stored).await;
         }
     }
@@ -122,7 +124,7 @@ async fn check(stack: &Stack, client: &str, submission: &mut Submission) -> Resu
     kinds::named(stack, &submission.kind)?.check(stack, client, &params, files)?;
     if let Some(id) = &submission.endpoint {
         check_name("endpoint", id)?;
-        endpoints::get(stack, Some(client), id).await?;
+        endpoints::get(stack, Scope::Client(client), id).await?;
     }
     Ok(params)
 }
@@ -137,7 +139,7 @@ async fn claim_key(
     let Some(name) = &submission.key else { return Ok(Ok(None)) };
     let key = Key::new(format!("job_key#{}", digest(&[client, &submission.kind, name, content])), "job");
     let Some(item) = stack.store.get(&key).await? else { return Ok(Ok(Some(KeyClaim { key, version: 0 }))) };
-    match query::find(stack, None, &item.doc::<String>()?).await? {
+    match query::find(stack, Scope::Everyone, &item.doc()?).await? {
         Some((job, stored)) if !matches!(job.status, Status::Failed | Status::Cancelled) => {
             query::detail(stack, &job, &stored).await.map(Err)
         }

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::File;
 use crate::error::{Code, OrTransient, Result};
+use crate::ids::UploadId;
 use crate::platform::blobs::{DAY, Link};
+use crate::scope::Scope;
 use crate::store::{Condition, Item, Key, Write};
 use crate::text::{check_name, check_text};
 use crate::{Stack, idempotency};
@@ -27,7 +29,7 @@ pub struct NewUpload {
 /// Where to send a file's bytes. `id` then goes in a job's `uploads`.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct UploadLink {
-    pub id: String,
+    pub id: UploadId,
     pub url: String,
     pub method: String,
     pub expires_at: Timestamp,
@@ -39,7 +41,7 @@ struct Upload {
     file: File,
 }
 
-fn key(id: &str) -> Key {
+fn key(id: &UploadId) -> Key {
     Key::new(format!("upload#{id}"), "upload")
 }
 
@@ -54,7 +56,7 @@ pub(super) fn place(stack: &Stack, NewUpload { name, size, content_type }: NewUp
 }
 
 pub async fn begin(stack: &Stack, client: &str, new: NewUpload) -> Result<UploadLink> {
-    let (id, now) = (idempotency::new_id(&stack.host, "upl"), stack.host.now());
+    let (id, now) = (idempotency::new_id::<UploadId>(&stack.host), stack.host.now());
     let mut upload = Upload { client: client.into(), file: place(stack, new)? };
     let item = Item::new(&key(&id), &upload).versioned(1).expiring(Some(now + DAY));
     if !stack.store.write(&[Write::Put(item, Condition::Absent)]).await?.is_written() {
@@ -67,9 +69,9 @@ pub async fn begin(stack: &Stack, client: &str, new: NewUpload) -> Result<Upload
 }
 
 /// The uploaded file, and the write that uses the upload up.
-pub(super) async fn take(stack: &Stack, client: &str, id: &str) -> Result<(File, Write)> {
+pub(super) async fn take(stack: &Stack, client: &str, id: &UploadId) -> Result<(File, Write)> {
     check_name("an upload's id", id)?;
-    let upload = stack.store.get_owned(&key(id), Some(client), |upload: &Upload| Some(&upload.client)).await?;
+    let upload = stack.store.get_owned(&key(id), Scope::Client(client), |upload: &Upload| Some(&upload.client)).await?;
     let (Upload { file, .. }, _) =
         upload.ok_or_else(|| Code::NotFound.because(format!("there is no upload {id}; each serves one job")))?;
     if file.size > 0 && stack.blobs.get_part(&file.blob, file.size - 1..file.size).await?.is_none() {

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Failure, Job, Status};
+use crate::ids::JobId;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Job")]
 pub struct View {
-    pub id: String,
+    pub id: JobId,
     pub client: String,
     pub kind: String,
     pub key: Option<String>,

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Account, Book, Entry};
 use crate::error::{Code, Error, Result};
+use crate::ids::EntryId;
 use crate::money::{Currency, Decimal, at_scale};
+use crate::scope::Scope;
 use crate::store::{Item, Listing, Page, PageRequest, Range, Store};
 
 const READ_CHUNK: usize = 1000;
@@ -100,19 +102,19 @@ pub async fn insufficient(store: &Store, account: &Account, needed: Decimal) -> 
     Ok(Code::InsufficientFunds.because(message))
 }
 
-pub fn listing(client: Option<&str>) -> Listing {
-    Listing::owned("accounts", client).oldest_first()
+pub fn listing(scope: Scope<'_>) -> Listing {
+    Listing::owned("accounts", scope).oldest_first()
 }
 
-pub async fn list(store: &Store, client: Option<&str>, page: &PageRequest) -> Result<Page<Balance>> {
-    let Page { data, next_cursor } = store.list(&listing(client), page).await?;
+pub async fn list(store: &Store, scope: Scope<'_>, page: &PageRequest) -> Result<Page<Balance>> {
+    let Page { data, next_cursor } = store.list(&listing(scope), page).await?;
     Ok(Page { data: data.iter().map(Balance::read).collect::<Result<_>>()?, next_cursor })
 }
 
 /// How far a reading of an account's entries, oldest first, has come.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Progress {
-    after: Option<String>,
+    after: Option<EntryId>,
     pub(super) sums: Sums,
 }
 
@@ -126,8 +128,8 @@ impl Progress {
         limit: usize,
     ) -> Result<Vec<Entry>> {
         let last = account.entry_key(&until.map_or("~".into(), Entry::first_id_at)).sk;
-        let range = Range::between(account.partition(), account.entry_key("").sk, last).limit(limit);
-        store.range_docs(range.after(&account.entry_key(self.after.as_deref().unwrap_or_default()).sk)).await
+        let range = Range::between(account.partition(), account.entry_key(&EntryId::default()).sk, last).limit(limit);
+        store.range_docs(range.after(&account.entry_key(&self.after.clone().unwrap_or_default()).sk)).await
     }
 
     /// Leaves out the entries made before `since`, whose sums it then lacks.

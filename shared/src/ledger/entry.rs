@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::totals;
+use crate::ids::{EntryId, PayoutId, Prefixed};
 use crate::keys::Actor;
 use crate::money::{Currency, Decimal, at_scale};
 use crate::store::{Condition, Index, Item, Key, Listing, Write, shard, shards};
@@ -113,11 +114,11 @@ impl Account {
         Self::partition_of(&self.client, &self.account)
     }
 
-    pub(super) fn balance_key(&self) -> Key {
+    pub fn balance_key(&self) -> Key {
         Key::new(self.partition(), format!("balance#{}", self.currency.code()))
     }
 
-    pub fn entry_key(&self, id: &str) -> Key {
+    pub fn entry_key(&self, id: &EntryId) -> Key {
         Key::new(self.partition(), format!("entry#{}#{id}", self.currency.code()))
     }
 
@@ -129,15 +130,15 @@ impl Account {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     /// Ids sort by time.
-    pub id: String,
+    pub id: EntryId,
     pub at: Timestamp,
     #[serde(flatten)]
     pub account: Account,
     #[serde(flatten)]
     pub movement: Movement,
-    pub payout_id: Option<String>,
+    pub payout_id: Option<PayoutId>,
     /// The entry that this one corrects.
-    pub reverses: Option<String>,
+    pub reverses: Option<EntryId>,
     pub reason: Option<String>,
     pub actor: Option<Actor>,
 }
@@ -147,7 +148,7 @@ impl Entry {
     pub fn new(account: &Account, mut movement: Movement, at: Timestamp, origin: &str, step: u64) -> Self {
         movement.legs.iter_mut().for_each(|leg| leg.amount = at_scale(leg.amount, account.currency));
         Self {
-            id: format!("{}{}{step:06x}", Self::first_id_at(at), &digest(&[origin])[..16]),
+            id: format!("{}{}{step:06x}", Self::first_id_at(at), &digest(&[origin])[..16]).into(),
             at,
             account: account.clone(),
             movement,
@@ -180,7 +181,7 @@ impl Entry {
             let amount_if = |side| if leg.side == side { leg.amount.to_string() } else { String::new() };
             [
                 self.at.to_string(),
-                self.id.clone(),
+                self.id.to_string(),
                 label(&self.movement.kind),
                 self.account.client.clone(),
                 self.account.account.clone(),
@@ -188,8 +189,8 @@ impl Entry {
                 label(&leg.book),
                 amount_if(Side::Debit),
                 amount_if(Side::Credit),
-                self.payout_id.clone().unwrap_or_default(),
-                self.reverses.clone().unwrap_or_default(),
+                self.payout_id.as_deref().unwrap_or_default().into(),
+                self.reverses.as_deref().unwrap_or_default().into(),
                 self.actor.as_ref().map(|actor| actor.name.clone()).unwrap_or_default(),
                 self.reason.clone().unwrap_or_default(),
             ]
@@ -197,8 +198,8 @@ impl Entry {
     }
 
     /// Sorts before the id of every entry made at or after `at`.
-    pub(super) fn first_id_at(at: Timestamp) -> String {
-        format!("ent_{:012x}", at.as_millisecond().max(0))
+    pub(super) fn first_id_at(at: Timestamp) -> EntryId {
+        format!("{}_{:012x}", EntryId::PREFIX, at.as_millisecond().max(0)).into()
     }
 }
 
@@ -206,31 +207,37 @@ pub fn all_entries() -> Listing {
     Listing::new(Index::All, shards("entries")).oldest_first()
 }
 
-/// The position, among the writes of [`post`], of the one that fails for want of funds.
-pub const BALANCE: usize = 0;
-
 /// The writes that post `entries` to `account`. They join the transaction that has the cause.
 pub fn post(account: &Account, entries: &[Entry]) -> Vec<Write> {
-    if entries.is_empty() {
-        return Vec::new();
-    }
-    let change = |book| entries.iter().map(|entry| entry.movement.change(book)).sum::<Decimal>();
-    let (available, owed) = (change(Book::Available), -change(Book::Receivable));
+    let (available, owed) = (change(entries, Book::Available), -change(entries, Book::Receivable));
     // A new payout may spend only what is left once debts are counted, whether or not they have been repaid yet.
     let is_new_payout = owed.is_zero() && entries.iter().any(|entry| entry.movement.kind == EntryKind::Reserve);
     let guarded = if is_new_payout { "spendable" } else { "available" };
     let covered = if available < Decimal::ZERO { Condition::AtLeast(guarded, -available) } else { Condition::Always };
+    post_if(account, entries, covered)
+}
+
+fn change(entries: &[Entry], book: Book) -> Decimal {
+    entries.iter().map(|entry| entry.movement.change(book)).sum()
+}
+
+/// The same, with the caller's own condition on the account's balance.
+pub(super) fn post_if(account: &Account, entries: &[Entry], on_balance: Condition) -> Vec<Write> {
+    if entries.is_empty() {
+        return Vec::new();
+    }
+    let (available, owed) = (change(entries, Book::Available), -change(entries, Book::Receivable));
     let balance = Item::new(&account.balance_key(), account)
         .listed(Index::All, "accounts".into(), Timestamp::UNIX_EPOCH, &account.name())
         .listed(Index::Client, format!("accounts#{}", account.client), Timestamp::UNIX_EPOCH, &account.name());
     let amounts = vec![
         ("available", available),
-        ("reserved", change(Book::Reserved)),
+        ("reserved", change(entries, Book::Reserved)),
         ("owed", owed),
         ("spendable", available - owed),
         ("entries", entries.len().into()),
     ];
-    let mut writes = vec![Write::Add(balance, amounts, covered)];
+    let mut writes = vec![Write::Add(balance, amounts, on_balance)];
     for entry in entries {
         let item = Item::new(&account.entry_key(&entry.id), entry).listed(
             Index::All,

@@ -3,10 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Account, BALANCE, Book, Entry, EntryKind, Movement, accounts, post};
+use super::entry::post_if;
+use super::{Account, Book, Entry, EntryKind, Movement, accounts, post};
 use crate::Stack;
 use crate::error::{Code, Error, Result};
 use crate::idempotency::{Idempotent, Recorded};
+use crate::ids::EntryId;
 use crate::keys::Actor;
 use crate::money::{Decimal, Money};
 use crate::store::{Condition, Item, Key, Outcome, Write};
@@ -49,7 +51,7 @@ pub async fn correct(
     stack: &Stack,
     client: &str,
     name: &str,
-    entry_id: &str,
+    entry_id: &EntryId,
     reason: &str,
     actor: &Actor,
     call: &Idempotent,
@@ -72,14 +74,14 @@ pub async fn correct(
         ..Entry::new(account, wrong.movement.opposite(EntryKind::Correction), stack.host.now(), &wrong.id, 0)
     };
     let result = Recorded::from(entry.clone());
-    let corrected = Item::new(&Key::new(account.partition(), format!("corrected#{}", wrong.id)), &entry.id);
+    let corrected = Key::new(account.partition(), format!("corrected#{}", wrong.id));
+    let only_once = Write::Put(Item::new(&corrected, &entry.id), Condition::Absent);
     let mut writes = post(account, &[entry]);
-    let once = writes.len();
-    writes.extend([Write::Put(corrected, Condition::Absent), call.record(&result)]);
+    writes.extend([only_once, call.record(&result)]);
     let Outcome::Blocked(blocked) = stack.store.write(&writes).await? else { return Ok(result) };
     match call.first_result(&stack.store).await? {
         Some(first) => Ok(first),
-        None if blocked.at(BALANCE) && !blocked.at(once) => {
+        None if blocked.at(&account.balance_key()) && !blocked.at(&corrected) => {
             Err(accounts::insufficient(&stack.store, account, wrong.movement.change(Book::Available)).await?)
         }
         None => Err(Code::InvalidState.because(format!("entry {entry_id} has already been corrected"))),
@@ -94,12 +96,10 @@ pub async fn repay(stack: &Stack, account: &Account) -> Result<()> {
         return Ok(());
     }
     let movement = Movement::new(EntryKind::Repayment, &[(Book::Available, Book::Receivable, amount)]);
-    let mut writes = post(account, &[Entry::new(account, movement, stack.host.now(), &stack.host.random_id(), 0)]);
-    if let Write::Add(_, _, condition) = &mut writes[BALANCE] {
-        // If the balance has changed since it was read, the next credit repays instead.
-        *condition = Condition::AbsentOrAtMost("entries", sums.entries.into());
-    }
-    stack.store.write(&writes).await.map(drop)
+    let entry = Entry::new(account, movement, stack.host.now(), &stack.host.random_id(), 0);
+    // If the balance has changed since it was read, the next credit repays instead.
+    let unchanged = Condition::AbsentOrAtMost("entries", sums.entries.into());
+    stack.store.write(&post_if(account, &[entry], unchanged)).await.map(drop)
 }
 
 /// Follows a credit. Safety does not rest on it: a debt limits new payouts until it is repaid.

@@ -10,4 +10,4 @@ pub mod schedule;
 pub mod totals;
 pub mod verify;
 
-pub use entry::{Account, BALANCE, Book, Entry, EntryKind, Leg, Movement, Side, all_entries, post};
+pub use entry::{Account, Book, Entry, EntryKind, Leg, Movement, Side, all_entries, post};

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Book, Entry, Side, all_entries};
+use crate::ids::EntryId;
 use crate::money::{Currency, Decimal, at_scale};
 use crate::store::{Condition, Contention, Item, Key, Range, Store, Write, shard, shards};
 use crate::text::{sha256, sortable};
@@ -82,8 +83,8 @@ impl Totals {
     }
 }
 
-pub(super) fn staged_key(entry_id: &str) -> Key {
-    Key::new(shard("unrolled", entry_id), entry_id)
+pub(super) fn staged_key(entry_id: &EntryId) -> Key {
+    Key::new(shard("unrolled", entry_id), entry_id.as_str())
 }
 
 pub(super) fn stage(entry: &Entry) -> Write {

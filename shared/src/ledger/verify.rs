@@ -16,6 +16,7 @@ use crate::Stack;
 use crate::error::{OrTransient, Result};
 use crate::money::{Decimal, is_finer_than};
 use crate::payouts::{self, Funds, Payout};
+use crate::scope::Scope;
 use crate::store::{Item, PageRequest, Range, Store};
 
 /// No write is in flight for longer than this, so older entries can be summed once and for all.
@@ -86,8 +87,9 @@ async fn check_account(
     findings: &mut Findings,
 ) -> Result<Position> {
     let store = &stack.store;
-    let listed =
-        store.list_docs::<Account>(&accounts::listing(None), &PageRequest { limit: 1, cursor: page.clone() }).await?;
+    let listed = store
+        .list_docs::<Account>(&accounts::listing(Scope::Everyone), &PageRequest { limit: 1, cursor: page.clone() })
+        .await?;
     if let Some(account) = listed.data.first() {
         if !progress.skip(store, account, Some(stack.host.now() - IN_FLIGHT)).await? {
             return Ok(Position::Account { page, progress });
@@ -127,7 +129,7 @@ async fn compare_balance(store: &Store, account: &Account, settled: &Progress) -
 }
 
 async fn check_payouts(stack: &Stack, page: Option<String>, findings: &mut Findings) -> Result<Position> {
-    let listing = payouts::query::listing(None, None).oldest_first();
+    let listing = payouts::query::listing(Scope::Everyone, None).oldest_first();
     let payouts = stack.store.list_docs::<Payout>(&listing, &PageRequest::full(page)).await?;
     let keys: Vec<_> = payouts.data.iter().flat_map(Payout::entry_keys).collect();
     let entries = stack.store.get_many(&keys).await?.iter().map(Item::doc).collect::<Result<Vec<Entry>>>()?;
@@ -187,7 +189,7 @@ async fn check_hour(stack: &Stack, check: HourCheck, findings: &mut Findings) ->
     let entries = items.data.iter().map(Item::doc).collect::<Result<Vec<Entry>>>()?;
     let staged = store.get_many(&entries.iter().map(|entry| staged_key(&entry.id)).collect::<Vec<_>>()).await?;
     for (item, entry) in items.data.iter().zip(&entries) {
-        if !staged.iter().any(|copy| copy.key().sk == entry.id) {
+        if !staged.iter().any(|copy| copy.key().sk == entry.id.as_str()) {
             found.add(item);
         }
     }

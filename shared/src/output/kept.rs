@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::Staged;
 use crate::error::{OrTransient, Result};
 use crate::platform::blobs::DAY;
+use crate::scope::Scope;
 use crate::store::{Condition, Index, Item, Key, Listing, Write, shard, shards};
 
 /// A job's events hold its result, which must not stay longer than the bucket keeps a large one.
@@ -37,12 +38,12 @@ impl Family {
         spans_both || self == Self::of(pattern)
     }
 
-    fn list_name(self, client: Option<&str>) -> String {
+    fn list_name(self, scope: Scope<'_>) -> String {
         let family = match self {
             Self::Payouts => "payouts",
             Self::Others => "others",
         };
-        format!("raised#{}#{family}", client.unwrap_or_default())
+        format!("raised#{}#{family}", scope.in_list_name())
     }
 }
 
@@ -57,13 +58,13 @@ pub(super) fn write(staged: &Staged, now: Timestamp) -> Result<Write> {
     let family = Family::of(&first.kind);
     let item = Item::new(&Key::new(format!("raised#{}", first.id), "events"), staged)
         .expiring((family == Family::Others).then(|| now + OTHERS_LIFE))
-        .listed(Index::All, shard(&family.list_name(None), &first.id), timestamp, &first.id)
-        .listed(Index::Client, shard(&family.list_name(Some(&first.client)), &first.id), timestamp, &first.id);
+        .listed(Index::All, shard(&family.list_name(Scope::Everyone), &first.id), timestamp, &first.id)
+        .listed(Index::Client, shard(&family.list_name(Scope::Client(&first.client)), &first.id), timestamp, &first.id);
     Ok(Write::Put(item, Condition::Always))
 }
 
 /// Lists [`Staged`] documents, oldest first.
-pub fn listing(client: Option<&str>, families: &[Family]) -> Listing {
-    let partitions = families.iter().flat_map(|family| shards(&family.list_name(client)));
-    Listing::new(Index::of(client), partitions.collect()).oldest_first()
+pub fn listing(scope: Scope<'_>, families: &[Family]) -> Listing {
+    let partitions = families.iter().flat_map(|family| shards(&family.list_name(scope)));
+    Listing::new(Index::of(scope), partitions.collect()).oldest_first()
 }

@@ -12,11 +12,13 @@ use crate::Stack;
 use crate::background::pointer::Pointer;
 use crate::erasure::Erasure;
 use crate::error::Result;
+use crate::ids::{EntryId, PayoutId};
 use crate::keys::Actor;
 use crate::ledger::{self, Entry, Movement};
 use crate::metrics::Metric;
 use crate::output::{Outbound, PUBLISH_GRACE, Staged};
 use crate::providers;
+use crate::scope::Scope;
 use crate::settings::Polling;
 use crate::store::due::{Kind, Lane};
 use crate::store::{Condition, Contention, Index, Item, Key, Write};
@@ -31,7 +33,7 @@ pub struct Step {
     pub state: State,
     pub funds: Funds,
     pub why: String,
-    pub entries: Vec<String>,
+    pub entries: Vec<EntryId>,
     pub actor: Option<Actor>,
     pub observation: Option<Observed>,
 }
@@ -59,15 +61,11 @@ pub struct Prepared {
     pub writes: Vec<Write>,
 }
 
-/// Positions in [`Prepared::writes`].
-pub(super) const PAYOUT: usize = 0;
-pub(super) const BALANCE: usize = 1 + ledger::BALANCE;
-
-pub(super) fn step_key(id: &str, version: u64) -> Key {
+pub(super) fn step_key(id: &PayoutId, version: u64) -> Key {
     Key::new(Payout::key_of(id).pk, format!("step#{version:010}"))
 }
 
-fn seen_key(id: &str, observation: &str) -> Key {
+fn seen_key(id: &PayoutId, observation: &str) -> Key {
     Key::new(Payout::key_of(id).pk, format!("seen#{observation}"))
 }
 
@@ -162,8 +160,13 @@ fn item(payout: &Payout) -> Item {
     Item::new(&Payout::key_of(&payout.id), payout)
         .versioned(payout.version)
         .due(&Lane::new(Kind::Payout, &payout.terms.source), payout.due_at, weight)
-        .listed(Index::All, query::partition(None, payout.state), payout.created_at, &payout.id)
-        .listed(Index::Client, query::partition(Some(&payout.client), payout.state), payout.created_at, &payout.id)
+        .listed(Index::All, query::partition(Scope::Everyone, payout.state), payout.created_at, &payout.id)
+        .listed(
+            Index::Client,
+            query::partition(Scope::Client(&payout.client), payout.state),
+            payout.created_at,
+            &payout.id,
+        )
 }
 
 fn actor_of(input: &Input) -> Option<&Actor> {
@@ -242,7 +245,7 @@ pub async fn apply(stack: &Stack, mut payout: Payout, input: &Input) -> Result<P
             return Ok(prepared.announce(stack).await);
         }
         contention.wait().await?;
-        payout = query::get(stack, None, &payout.id).await?;
+        payout = query::get(stack, Scope::Everyone, &payout.id).await?;
         if is_repeat(stack, &payout, input).await? {
             return Ok(payout);
         }

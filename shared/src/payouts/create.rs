@@ -1,20 +1,22 @@
 //! Opening a payout. The intent, its idempotency record, its reference and the reservation are one transaction.
 
 use super::approval::{Deed, needs_second_person};
-use super::commit::{self, BALANCE, PAYOUT};
+use super::commit;
 use super::rules::Input;
 use super::view::View;
 use super::{Payout, Resolution, Submission, Terms, Verdict, limits, query, reference};
 use crate::Stack;
 use crate::error::{Code, Error, Result};
 use crate::idempotency::{self, Idempotent, Recorded};
+use crate::ids::{PayoutId, Prefixed};
 use crate::keys::{Actor, Role};
 use crate::ledger::accounts;
 use crate::money::{Decimal, Money};
 use crate::providers;
+use crate::scope::Scope;
 use crate::settings::PayoutSettings;
 use crate::store::{Condition, Item, Outcome, Write};
-use crate::text::{check_name, derived_id};
+use crate::text::check_name;
 
 /// A payout that is already in flight at the provider.
 pub struct Adoption {
@@ -56,7 +58,7 @@ async fn open(stack: &Stack, request: Request<'_>) -> Result<Recorded<View>> {
     let Request { client, actor, role, mut terms, adoption, call } = request;
     reference::check(&terms.reference)?;
     check_name("account", &terms.account)?;
-    let source = stack.settings.source_of(Some(client), &terms.source)?;
+    let source = stack.settings.source_of(Scope::Client(client), &terms.source)?;
     let (Some(settings), Some(adapter)) = (&source.payouts, providers::adapter_named(&source.provider.name)) else {
         return Err(
             Code::InvalidRequest.because(format!("source {0} has no [sources.{0}.payouts] settings", source.name))
@@ -66,18 +68,16 @@ async fn open(stack: &Stack, request: Request<'_>) -> Result<Recorded<View>> {
     adapter.check_terms(&terms)?;
     let now = stack.host.now();
     // Derived, so that a retry makes the same payout under the same provider key even if our records were lost.
-    let id = derived_id(
-        Payout::ID_PREFIX,
-        &[&stack.deployment, client, if adoption.is_some() { "adopt" } else { "pay" }, &call.key],
-    );
+    let id =
+        PayoutId::derived(&[&stack.deployment, client, if adoption.is_some() { "adopt" } else { "pay" }, &call.key]);
     let mut draft = Payout::draft(id, client, &source.provider.name, terms, now);
     let reason = adoption.as_ref().map(|adoption| adoption.reason.clone());
     let guard = match adoption {
         Some(Adoption { provider_payout_id, .. }) => {
             check_name("provider_payout_id", &provider_payout_id)?;
             let link = Item::new(&query::provider_key(&source.name, &provider_payout_id), &draft.id);
-            (draft.provider_payout_id, draft.submission) =
-                (Some(provider_payout_id), Some(Submission::elsewhere(now, None)));
+            draft.provider_payout_id = Some(provider_payout_id);
+            draft.submission = Some(Submission::elsewhere(now, None));
             let taken = Code::InvalidState.because("that provider payout already belongs to a payout here");
             Some((Write::Put(link, Condition::Absent), taken))
         }
@@ -89,24 +89,23 @@ async fn open(stack: &Stack, request: Request<'_>) -> Result<Recorded<View>> {
     let mut prepared =
         commit::prepare(stack, &draft, &Input::Open { by: actor.clone(), reason, shortfall: Decimal::ZERO }).await?;
     let result = Recorded::from(prepared.payout.view());
-    let reference_at = prepared.writes.len();
-    let reference = Item::new(&query::reference_key(client, &draft.terms.reference), &draft.id);
-    let (guard, guard_refusal) = guard.unzip();
-    prepared.writes.extend([Write::Put(reference, Condition::Absent), call.record(&result)].into_iter().chain(guard));
+    let reference = query::reference_key(client, &draft.terms.reference);
+    prepared.writes.extend([Write::Put(Item::new(&reference, &draft.id), Condition::Absent), call.record(&result)]);
+    prepared.writes.extend(guard.iter().map(|(write, _)| write.clone()));
     let Outcome::Blocked(blocked) = stack.store.write(&prepared.writes).await? else {
         prepared.announce_and_wake(stack).await;
         return Ok(result);
     };
-    if let Some(existing) = blocked.item(PAYOUT) {
+    if let Some(existing) = blocked.item(&Payout::key_of(&draft.id)) {
         return repeated(stack, &existing.doc()?, &draft.terms, call).await;
     }
-    if let Some(holder) = blocked.item(reference_at) {
+    if let Some(holder) = blocked.item(&reference) {
         let message = format!("payout {} already has this reference", holder.doc::<String>()?);
         return Err(Code::DuplicateReference.because(message));
     }
-    match guard_refusal {
-        Some(refusal) if blocked.at(reference_at + 2) => Err(refusal),
-        _ if blocked.at(BALANCE) => {
+    match guard {
+        Some((write, refusal)) if blocked.at(&write.key()) => Err(refusal),
+        _ if blocked.at(&draft.ledger_account().balance_key()) => {
             Err(accounts::insufficient(&stack.store, &draft.ledger_account(), draft.terms.money.amount).await?)
         }
         _ => Err(idempotency::conflict()),

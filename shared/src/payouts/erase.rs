@@ -6,8 +6,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::commit::{Observed, Step, step_key};
 use super::observation::Channel;
-use crate::erasure::{Order, rewrite};
-use crate::store::{Item, Range};
+use crate::erasure::Order;
+use crate::ids::{PayoutId, SourceHash};
+use crate::store::{Item, Range, Write};
 use crate::{Result, Stack};
 
 /// Every step of a payout, with its item.
@@ -16,7 +17,7 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub async fn of(stack: &Stack, id: &str) -> Result<Self> {
+    pub async fn of(stack: &Stack, id: &PayoutId) -> Result<Self> {
         let (first, last) = (step_key(id, 0), step_key(id, u64::from(u32::MAX)));
         let items = stack.store.range(Range::between(first.pk, first.sk, last.sk)).await?;
         Ok(Self { steps: items.into_iter().map(|item| Ok((item.doc()?, item))).collect::<Result<_>>()? })
@@ -27,14 +28,15 @@ impl Timeline {
     }
 
     /// The `source_hash` of each webhook that was counted.
-    pub fn events(&self) -> Vec<String> {
+    pub fn events(&self) -> Vec<SourceHash> {
         let webhooks = self.observations().filter(|observed| observed.channel == Channel::Webhook);
-        webhooks.filter_map(|observed| observed.id.clone()).collect()
+        webhooks.filter_map(|observed| observed.id.as_deref()).map(Into::into).collect()
     }
 
     /// Erases the payload of one `event`, or all of them. Returns how many were left to erase.
-    pub async fn erase(self, stack: &Stack, event: Option<&str>, order: &Order) -> Result<usize> {
-        let chosen = self.observations().filter(|observed| event.is_none() || observed.id.as_deref() == event);
+    pub async fn erase(self, stack: &Stack, event: Option<&SourceHash>, order: &Order) -> Result<usize> {
+        let chosen =
+            self.observations().filter(|observed| event.is_none_or(|event| observed.id.as_deref() == Some(event)));
         // Steps with the same bytes share a blob, so they go together.
         let digests: BTreeSet<_> = chosen.filter_map(|observed| observed.digest.clone()).collect();
         let mut rewrites = Vec::new();
@@ -49,7 +51,7 @@ impl Timeline {
                 if let Some(blob) = item.blob() {
                     stack.blobs.delete(blob).await?;
                 }
-                rewrite(stack, item.emptied(&step)).await
+                stack.store.write_or_start_again(Write::emptying(&item, &step), "erasing a copy").await
             });
         }
         let erased = rewrites.len();

@@ -106,7 +106,7 @@ impl Inquiry<'_> {
             found.extend(
                 page.objects
                     .into_iter()
-                    .filter(|object| self.adapter.tags(object).payout_id.as_ref() == Some(&self.payout.id)),
+                    .filter(|object| self.adapter.tags(object).payout_id.as_deref() == Some(&self.payout.id)),
             );
             cursor = page.next;
             // The page is about other payouts, so it is not kept.

@@ -11,9 +11,11 @@ use super::{Payout, Resolution, Verdict, query};
 use crate::Stack;
 use crate::error::{Code, Result};
 use crate::idempotency::{Idempotent, Recorded};
+use crate::ids::PayoutId;
 use crate::keys::{Actor, Role};
 use crate::ledger::{Movement, accounts};
 use crate::money::{Decimal, Money};
+use crate::scope::Scope;
 use crate::store::Contention;
 
 /// As JSON it is the request that an `Idempotency-Key` stands for, so what a call leaves out must stay out.
@@ -53,8 +55,8 @@ impl Action {
 }
 
 pub struct Request<'a> {
-    pub client: Option<&'a str>,
-    pub id: &'a str,
+    pub scope: Scope<'a>,
+    pub id: &'a PayoutId,
     pub actor: &'a Actor,
     pub role: Role,
     pub action: Action,
@@ -83,7 +85,7 @@ pub struct Acted {
 pub async fn act(stack: &Stack, request: Request<'_>) -> Result<Recorded<Acted>> {
     let mut contention = Contention::new(&stack.host);
     loop {
-        let payout = query::get(stack, request.client, request.id).await?;
+        let payout = query::get(stack, request.scope, request.id).await?;
         if let Some(call) = &request.call
             && let Some(first) = call.first_result(&stack.store).await?
         {

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::observation::Status;
+use crate::ids::{EntryId, PayoutId};
 use crate::keys::Actor;
 use crate::ledger::Account;
 use crate::money::{Decimal, Money};
@@ -178,7 +179,7 @@ pub enum FeeRank {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Payout {
-    pub id: String,
+    pub id: PayoutId,
     pub client: String,
     #[serde(flatten)]
     pub terms: Terms,
@@ -228,7 +229,7 @@ pub struct Payout {
     pub ruled: Vec<(ReviewReason, String)>,
     pub closed: Option<Closed>,
 
-    pub entries: Vec<String>,
+    pub entries: Vec<EntryId>,
     pub fee_seen: Decimal,
     #[serde(default)]
     pub fee_rank: FeeRank,
@@ -236,10 +237,8 @@ pub struct Payout {
 }
 
 impl Payout {
-    pub const ID_PREFIX: &str = "pyt";
-
     /// A payout that has not been opened yet: it has no version, and nothing is reserved.
-    pub fn draft(id: String, client: &str, provider: &str, terms: Terms, now: Timestamp) -> Self {
+    pub fn draft(id: PayoutId, client: &str, provider: &str, terms: Terms, now: Timestamp) -> Self {
         Self {
             id,
             client: client.into(),
@@ -279,11 +278,6 @@ impl Payout {
         }
     }
 
-    pub fn is_id(text: &str) -> bool {
-        let digits = text.strip_prefix(Self::ID_PREFIX).and_then(|rest| rest.strip_prefix('_'));
-        digits.is_some_and(|digits| digits.len() == 32 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
-    }
-
     pub fn may_exist_at_provider(&self) -> bool {
         self.provider_payout_id.is_some() || self.submission.as_ref().is_some_and(|sent| sent.unanswered > 0)
     }
@@ -317,7 +311,7 @@ impl Payout {
         (!self.fee_seen.is_zero() || self.fee_rank == FeeRank::Ruling).then_some(self.fee_rank)
     }
 
-    pub fn key_of(id: &str) -> Key {
+    pub fn key_of(id: &PayoutId) -> Key {
         Key::new(format!("payout#{id}"), "payout")
     }
 

@@ -11,6 +11,8 @@ use super::{Payout, State};
 use crate::Stack;
 use crate::erasure::Erasure;
 use crate::error::{Code, Result};
+use crate::ids::PayoutId;
+use crate::scope::Scope;
 use crate::store::{Index, Item, Key, Listing, Page, PageRequest, Range};
 use crate::text::{digest, label};
 
@@ -39,8 +41,8 @@ pub struct Filter {
     pub order: Order,
 }
 
-pub(super) fn partition(client: Option<&str>, state: State) -> String {
-    format!("payouts#{}#{}", client.unwrap_or_default(), label(&state))
+pub(super) fn partition(scope: Scope<'_>, state: State) -> String {
+    format!("payouts#{}#{}", scope.in_list_name(), label(&state))
 }
 
 /// The item that makes a business reference unique, and holds its payout's id.
@@ -53,29 +55,29 @@ pub fn provider_key(source: &str, provider_payout_id: &str) -> Key {
     Key::new(format!("provider_payout#{}", digest(&[source, provider_payout_id])), "payout")
 }
 
-pub fn listing(client: Option<&str>, state: Option<State>) -> Listing {
+pub fn listing(scope: Scope<'_>, state: Option<State>) -> Listing {
     let states = State::ALL.into_iter().filter(|each| state.is_none_or(|state| state == *each));
 
-    Listing::new(Index::of(client), states.map(|state| partition(client, state)).collect())
+    Listing::new(Index::of(scope), states.map(|state| partition(scope, state)).collect())
 }
 
-pub(super) async fn find(stack: &Stack, id: &str) -> Result<Option<Payout>> {
+pub(super) async fn find(stack: &Stack, id: &PayoutId) -> Result<Option<Payout>> {
     stack.store.get_doc(&Payout::key_of(id)).await
 }
 
 pub(super) async fn follow(stack: &Stack, link: &Key) -> Result<Option<Payout>> {
-    let Some(id) = stack.store.get_doc::<String>(link).await? else { return Ok(None) };
+    let Some(id) = stack.store.get_doc::<PayoutId>(link).await? else { return Ok(None) };
     find(stack, &id).await
 }
 
-pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<Payout> {
-    let payout = find(stack, id).await?.filter(|payout| client.is_none_or(|client| client == payout.client));
+pub async fn get(stack: &Stack, scope: Scope<'_>, id: &PayoutId) -> Result<Payout> {
+    let payout = find(stack, id).await?.filter(|payout| scope.covers(&payout.client));
     payout.ok_or_else(|| Code::NotFound.because(format!("there is no payout {id}")))
 }
 
 /// The ids of the payouts that have `name` as their reference or as their provider's id.
-pub async fn known_as(stack: &Stack, client: Option<&str>, name: &str) -> Result<Vec<String>> {
-    let sources = stack.settings.sources.values().filter(|source| source.is_seen_by(client));
+pub async fn known_as(stack: &Stack, scope: Scope<'_>, name: &str) -> Result<Vec<PayoutId>> {
+    let sources = stack.settings.sources.values().filter(|source| source.is_seen_by(scope));
     let links = sources.flat_map(|source| [reference_key(source.client(), name), provider_key(&source.name, name)]);
     stack.store.get_many(&links.collect::<Vec<_>>()).await?.iter().map(Item::doc).collect()
 }
@@ -83,7 +85,7 @@ pub async fn known_as(stack: &Stack, client: Option<&str>, name: &str) -> Result
 /// A reference is looked up for `acting`, since references are unique only within a client.
 pub async fn list(
     stack: &Stack,
-    client: Option<&str>,
+    scope: Scope<'_>,
     acting: &str,
     filter: &Filter,
     page: &PageRequest,
@@ -93,7 +95,7 @@ pub async fn list(
             Page { data: Vec::from_iter(follow(stack, &reference_key(acting, reference)).await?), next_cursor: None }
         }
         None => {
-            let listing = listing(client, filter.state).during(filter.since, filter.until);
+            let listing = listing(scope, filter.state).during(filter.since, filter.until);
             stack.store.list_docs(&Listing { oldest_first: filter.order == Order::Oldest, ..listing }, page).await?
         }
     };

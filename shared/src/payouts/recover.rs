@@ -16,11 +16,13 @@ use super::{Payout, ReviewReason, State, Submission, Terms, commit, limits, paus
 use crate::Stack;
 use crate::connection::{Connection, deployment_tag};
 use crate::error::{Code, Error, Result};
+use crate::ids::PayoutId;
 use crate::keys::Actor;
 use crate::ledger::{accounts, manual};
 use crate::money::Decimal;
 use crate::providers;
 use crate::providers::adapter::{Adapter, Search};
+use crate::scope::Scope;
 use crate::settings::Source;
 use crate::store::{Condition, Contention, Item, Page, PageRequest, Write};
 use crate::text::{check_name, check_text, json};
@@ -44,14 +46,14 @@ pub struct Recover {
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Recovered {
     /// Ids of the payouts that were rebuilt.
-    pub adopted: Vec<String>,
+    pub adopted: Vec<PayoutId>,
     /// How many the table still had. Each now knows that it was sent.
     pub known: usize,
     pub not_ours: usize,
     /// Payouts of ours that could not be read. Each needs `adopt` by hand before sending resumes.
     pub unreadable: Vec<String>,
     /// Payouts from before the restore that the provider does not have. Each is now in review.
-    pub held_back: Vec<String>,
+    pub held_back: Vec<PayoutId>,
     pub next_cursor: Option<String>,
 }
 
@@ -122,8 +124,8 @@ pub async fn recover(stack: &Stack, actor: &Actor, request: &Recover) -> Result<
 
 /// A payout that the backup holds as unsent may since have been cancelled or rejected, and then paid another way.
 async fn hold_back(stack: &Stack, source: &Source, until: Timestamp, page: Option<String>) -> Result<Recovered> {
-    let mut listing = query::listing(None, Some(State::Created)).during(None, Some(until)).oldest_first();
-    listing.partitions.extend(query::listing(None, Some(State::Submitted)).partitions);
+    let mut listing = query::listing(Scope::Everyone, Some(State::Created)).during(None, Some(until)).oldest_first();
+    listing.partitions.extend(query::listing(Scope::Everyone, Some(State::Submitted)).partitions);
     let unsent = stack.store.list_docs::<Payout>(&listing, &PageRequest::full(page)).await?;
     let detail = "the restored table has it as unsent, and it may have been cancelled or paid another way since";
     let mut held_back = Vec::new();
@@ -180,7 +182,7 @@ impl Recovery<'_> {
         };
         let now = self.stack.host.now();
         let mut draft = Payout::draft(
-            name(&seen.tags.payout_id)?,
+            name(&seen.tags.payout_id)?.into(),
             &name(&seen.tags.client)?,
             &self.source.provider.name,
             terms,

@@ -1,7 +1,7 @@
 //! A client's own name for a payout. It must come back from a report as it went in.
 
-use super::Payout;
 use crate::error::{Code, Result};
+use crate::ids::PayoutId;
 use crate::text::check_text;
 
 pub const MAX_CHARS: usize = 200;
@@ -22,7 +22,7 @@ pub fn check(reference: &str) -> Result<()> {
     if reference.contains(char::REPLACEMENT_CHARACTER) {
         return refuse("holds U+FFFD, so it was decoded wrongly on its way here");
     }
-    if Payout::is_id(reference) {
+    if PayoutId::parse(reference).is_some() {
         return refuse("must not be a payout's id: a report could not tell the two payouts apart");
     }
     Ok(())

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::commit::{Observed, Step};
 use super::observation::Channel;
 use super::{Beneficiary, Funds, Payout, Resolution, Review, State, Terms};
+use crate::ids::{EntryId, PayoutId};
 use crate::keys::Actor;
 use crate::ledger::Entry;
 use crate::money::{Decimal, Money, at_scale};
@@ -14,7 +15,7 @@ use crate::money::{Decimal, Money, at_scale};
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Payout")]
 pub struct View {
-    pub id: String,
+    pub id: PayoutId,
     pub client: String,
     pub reference: String,
     pub account: String,
@@ -70,7 +71,7 @@ pub struct TimelineLine {
     pub state: State,
     pub funds: Funds,
     pub why: String,
-    pub entries: Vec<String>,
+    pub entries: Vec<EntryId>,
     pub actor: Option<Actor>,
 }
 

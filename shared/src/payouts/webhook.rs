@@ -7,7 +7,7 @@ use super::commit::{self, Prepared};
 use super::observation::{Channel, Finding, Observation};
 use super::rules::Input;
 use super::{Payout, query};
-use crate::events::Event;
+use crate::ids::SourceHash;
 use crate::providers;
 use crate::providers::adapter::Notice;
 use crate::settings::Source;
@@ -19,11 +19,12 @@ pub fn speaks_of_a_payout(source: &Source, json: &Value) -> bool {
     providers::adapter_named(&source.provider.name).is_some_and(|adapter| adapter.read_webhook(json).is_some())
 }
 
-/// The effect of `event` on a payout, ready to join the event's claim.
+/// The effect of an event on a payout, ready to join the event's claim.
 pub async fn prepare(
     stack: &Stack,
     source: &Source,
-    event: &Event,
+    source_hash: &SourceHash,
+    is_shadow: bool,
     json: &Value,
     body: &Bytes,
 ) -> Result<Option<Prepared>> {
@@ -32,7 +33,7 @@ pub async fn prepare(
     let Some(payout) = find(stack, source, &notice).await? else { return Ok(None) };
     let live = payout.submission.as_ref().and_then(|sent| sent.live);
     // A shadow source listens beside the live one, under another name.
-    let shadows_it = event.shadow && payout.provider == source.provider.name && payout.client == source.client();
+    let shadows_it = is_shadow && payout.provider == source.provider.name && payout.client == source.client();
     let foreign = [
         (payout.terms.source != source.name && !shadows_it, "source"),
         (
@@ -43,14 +44,14 @@ pub async fn prepare(
     ];
     if let Some((_, what)) = foreign.iter().find(|(differs, _)| *differs) {
         let detail = format!("the event names payout {} but has another {what}, so it is not evidence", payout.id);
-        stack.host.log("warning", json!({"source_hash": event.source_hash, "detail": detail}));
+        stack.host.log("warning", json!({"source_hash": source_hash, "detail": detail}));
         return Ok(None);
     }
     // An object that cannot be read still tells us to go and ask.
     let finding =
         notice.object.map(|object| adapter.read_payout(object)).filter(|finding| matches!(finding, Finding::Payout(_)));
     let observation = Observation::new(Channel::Webhook, finding.unwrap_or(Finding::Cue), body.clone());
-    let input = Input::Observe(Observation { id: Some(event.source_hash.clone()), ..observation });
+    let input = Input::Observe(Observation { id: Some(source_hash.to_string()), ..observation });
     if commit::is_repeat(stack, &payout, &input).await? {
         return Ok(None);
     }
@@ -60,7 +61,7 @@ pub async fn prepare(
 /// Our own id comes first, so that a webhook that beats our write still finds its payout.
 async fn find(stack: &Stack, source: &Source, notice: &Notice<'_>) -> Result<Option<Payout>> {
     match &notice.tags.payout_id {
-        Some(id) if check_name("id", id).is_ok() => query::find(stack, id).await,
+        Some(id) if check_name("id", id).is_ok() => query::find(stack, &id.as_str().into()).await,
         _ => query::follow(stack, &query::provider_key(&source.name, notice.provider_payout_id)).await,
     }
 }

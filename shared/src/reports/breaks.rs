@@ -11,13 +11,15 @@ use super::judge::{Origin, should_be_reported};
 use super::read::Line;
 use crate::Stack;
 use crate::error::{Code, Result};
+use crate::ids::{BreakId, PayoutId, Prefixed, ReportId};
 use crate::keys::Actor;
 use crate::payouts::approval::Word;
 use crate::payouts::{ClosedBy, query};
 use crate::platform::blobs::DAY;
+use crate::scope::Scope;
 use crate::store::due::{self, Lane};
 use crate::store::{Condition, Index, Item, Key, Listing, Page, PageRequest, Write};
-use crate::text::{derived_id, label};
+use crate::text::label;
 
 /// How long a timing difference may wait for a later report before it is a break.
 const TIMING_GRACE: Duration = Duration::from_secs(5 * DAY.as_secs());
@@ -61,18 +63,18 @@ pub struct Closing {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Break {
-    pub id: String,
+    pub id: BreakId,
     pub state: State,
     pub kind: Kind,
     pub detail: String,
     pub source: String,
     pub client: String,
     /// The report that showed it.
-    pub report: String,
+    pub report: ReportId,
     /// Whose word that report is. A report that is believed less neither closes nor replaces the break.
     #[serde(default)]
     pub word: Word,
-    pub payout_id: Option<String>,
+    pub payout_id: Option<PayoutId>,
     pub line: Option<Line>,
     pub differences: Vec<Difference>,
     /// What earlier reports showed of the same subject. None of it opens the break again.
@@ -99,7 +101,7 @@ pub(super) enum Subject<'a> {
 }
 
 impl Subject<'_> {
-    pub fn id(self, source: &str) -> String {
+    pub fn id(self, source: &str) -> BreakId {
         let subject = match self {
             Self::Payout(id) | Self::Report(id) => id.into(),
             Self::SecondPayment(id) => format!("second payment {id}"),
@@ -108,11 +110,11 @@ impl Subject<'_> {
             Self::Nameless(report, line) => format!("{report} {line}"),
             Self::Account(account) => format!("account {account}"),
         };
-        derived_id("brk", &[source, &subject])
+        BreakId::derived(&[source, &subject])
     }
 }
 
-pub(super) fn key(id: &str) -> Key {
+pub(super) fn key(id: &BreakId) -> Key {
     Key::new(format!("break#{id}"), "break")
 }
 
@@ -120,8 +122,8 @@ fn list_name(state: State) -> String {
     format!("breaks#{}", label(&state))
 }
 
-pub fn listing(client: Option<&str>, state: State) -> Listing {
-    Listing::owned(&list_name(state), client).oldest_first()
+pub fn listing(scope: Scope<'_>, state: State) -> Listing {
+    Listing::owned(&list_name(state), scope).oldest_first()
 }
 
 impl Break {
@@ -223,7 +225,7 @@ impl Break {
             let payout = payout.filter(|payout| super::judge::differences(line, payout, Origin::File).is_empty());
             return Ok(payout.map(|payout| format!("it is now payout {}", payout.id)));
         };
-        let payout = query::get(stack, None, id).await?;
+        let payout = query::get(stack, Scope::Everyone, id).await?;
         let is_ruled = payout.review.is_none()
             && payout.closed.is_some_and(|it| it.by == ClosedBy::Operator && it.at > self.opened_at);
         Ok(match self.kind {
@@ -253,25 +255,25 @@ pub async fn recheck(stack: &Stack, key: &Key) -> Result<()> {
 
 pub async fn list(
     stack: &Stack,
-    client: Option<&str>,
+    scope: Scope<'_>,
     state: State,
     source: Option<&str>,
     page: &PageRequest,
 ) -> Result<Page<Break>> {
-    let breaks: Page<Break> = stack.store.list_docs(&listing(client, state), page).await?;
+    let breaks: Page<Break> = stack.store.list_docs(&listing(scope, state), page).await?;
     Ok(breaks.filter_map(|found| source.is_none_or(|source| source == found.source).then_some(found)))
 }
 
-pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<Break> {
-    let found = stack.store.get_owned(&key(id), client, |found: &Break| Some(&found.client)).await?;
+pub async fn get(stack: &Stack, scope: Scope<'_>, id: &BreakId) -> Result<Break> {
+    let found = stack.store.get_owned(&key(id), scope, |found: &Break| Some(&found.client)).await?;
     found.map(|(found, _)| found).ok_or_else(|| Code::NotFound.because(format!("there is no break {id}")))
 }
 
 /// A break about a payout's id, or about the line that calls itself `name`. An open one comes first.
-pub async fn about(stack: &Stack, client: Option<&str>, source: &str, name: &str) -> Result<Option<Break>> {
+pub async fn about(stack: &Stack, scope: Scope<'_>, source: &str, name: &str) -> Result<Option<Break>> {
     let subjects = [Subject::SecondPayment, Subject::Payout, Subject::Return, Subject::Line, Subject::Account];
     let keys = subjects.map(|subject| key(&subject(name).id(source)));
     let found = stack.store.get_many(&keys).await?.iter().map(Item::doc).collect::<Result<Vec<Break>>>()?;
-    let own = found.into_iter().filter(|found| client.is_none_or(|client| client == found.client));
+    let own = found.into_iter().filter(|found| scope.covers(&found.client));
     Ok(own.min_by_key(|found| found.state == State::Closed))
 }

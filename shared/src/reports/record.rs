@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::read::Summary;
 use crate::Stack;
 use crate::error::{Code, Result};
+use crate::ids::{JobId, ReportId};
 use crate::keys::Actor;
 use crate::ledger::EntryKind;
 use crate::money::Money;
 use crate::payouts::approval::Word;
+use crate::scope::Scope;
 use crate::store::{Condition, Contention, Index, Item, Key, Listing, Page, PageRequest, Write};
 use crate::text::json;
 
@@ -61,7 +63,7 @@ impl Counts {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     /// Derived from the source, the file's bytes and how they were read, so it names exactly one list of lines.
-    pub id: String,
+    pub id: ReportId,
     pub source: String,
     pub client: String,
     pub name: String,
@@ -70,7 +72,7 @@ pub struct Report {
     /// 1 for the first file that covers its period, 2 for a corrected one, and so on.
     pub version: usize,
     pub counts: Counts,
-    pub job: String,
+    pub job: JobId,
     pub reconciled_at: Timestamp,
     /// The blobs of the file, and of the results as CSV.
     pub file_parts: Vec<String>,
@@ -110,7 +112,7 @@ pub struct Posting {
     pub money: Money,
 }
 
-fn key(id: &str) -> Key {
+fn key(id: &ReportId) -> Key {
     Key::new(format!("report#{id}"), "report")
 }
 
@@ -158,7 +160,7 @@ impl Report {
 }
 
 /// Makes the report evidence. The first approval stands.
-pub(super) async fn approve(stack: &Stack, id: &str, approval: &Approval) -> Result<Report> {
+pub(super) async fn approve(stack: &Stack, id: &ReportId, approval: &Approval) -> Result<Report> {
     let mut contention = Contention::new(&stack.host);
     loop {
         let stored = stack.store.get(&key(id)).await?.ok_or_else(|| no_report(id))?;
@@ -175,20 +177,20 @@ pub(super) async fn approve(stack: &Stack, id: &str, approval: &Approval) -> Res
     }
 }
 
-pub(super) async fn find(stack: &Stack, id: &str) -> Result<Option<Report>> {
+pub(super) async fn find(stack: &Stack, id: &ReportId) -> Result<Option<Report>> {
     stack.store.get_doc(&key(id)).await
 }
 
-fn no_report(id: &str) -> crate::Error {
+fn no_report(id: &ReportId) -> crate::Error {
     Code::NotFound.because(format!("there is no report {id}"))
 }
 
-pub async fn list(stack: &Stack, client: Option<&str>, page: &PageRequest) -> Result<Page<Report>> {
-    stack.store.list_docs(&Listing::owned("reports", client), page).await
+pub async fn list(stack: &Stack, scope: Scope<'_>, page: &PageRequest) -> Result<Page<Report>> {
+    stack.store.list_docs(&Listing::owned("reports", scope), page).await
 }
 
-pub async fn get(stack: &Stack, client: Option<&str>, id: &str) -> Result<Report> {
-    let found = stack.store.get_owned(&key(id), client, |report: &Report| Some(&report.client)).await?;
+pub async fn get(stack: &Stack, scope: Scope<'_>, id: &ReportId) -> Result<Report> {
+    let found = stack.store.get_owned(&key(id), scope, |report: &Report| Some(&report.client)).await?;
     found.map(|(report, _)| report).ok_or_else(|| no_report(id))
 }
 

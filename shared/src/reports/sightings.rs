@@ -7,6 +7,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::read::{Format, Line, Meaning};
+use crate::ids::ReportId;
 
 use crate::payouts::approval::Word;
 
@@ -40,7 +41,7 @@ impl Books {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
-    report: String,
+    report: ReportId,
     line: u64,
     pub books: Books,
     date: Option<Date>,
@@ -51,14 +52,14 @@ pub struct Sighting {
 
 impl Sighting {
     /// `None` for a line that moves no money.
-    pub fn of(line: &Line, report: &str, format: Format, word: Word) -> Option<Self> {
+    pub fn of(line: &Line, report: &ReportId, format: Format, word: Word) -> Option<Self> {
         let is_return = match line.meaning {
             Meaning::Paid => false,
             Meaning::Returned | Meaning::Failed => true,
             Meaning::Started | Meaning::Unclear | Meaning::NotAPayout => return None,
         };
         Some(Self {
-            report: report.into(),
+            report: report.clone(),
             line: line.line,
             books: Books::of(line, format),
             date: line.date,

@@ -11,6 +11,7 @@ use crate::dead_letters::{self, Letter};
 use crate::deliveries::delivery::{self, Delivery};
 use crate::error::Result;
 use crate::events::{self, Event};
+use crate::ids::{LetterId, SourceHash};
 use crate::jobs::Job;
 use crate::keys::Actor;
 use crate::ledger::Entry;
@@ -18,6 +19,7 @@ use crate::payouts::commit::Observed;
 use crate::payouts::observation::{Channel, Finding};
 use crate::payouts::{self, Payout};
 use crate::reports::breaks::{self, Break};
+use crate::scope::Scope;
 use crate::store::{Item, Listing, PageRequest};
 use crate::text::label;
 
@@ -38,16 +40,16 @@ impl Line {
 
 pub struct Timeline<'a> {
     pub stack: &'a Stack,
-    pub client: Option<&'a str>,
+    pub scope: Scope<'a>,
     lines: Vec<Line>,
-    events: BTreeSet<String>,
-    letters: BTreeSet<String>,
+    events: BTreeSet<SourceHash>,
+    letters: BTreeSet<LetterId>,
     is_capped: bool,
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(stack: &'a Stack, client: Option<&'a str>) -> Self {
-        Self { stack, client, lines: Vec::new(), events: BTreeSet::new(), letters: BTreeSet::new(), is_capped: false }
+    pub fn new(stack: &'a Stack, scope: Scope<'a>) -> Self {
+        Self { stack, scope, lines: Vec::new(), events: BTreeSet::new(), letters: BTreeSet::new(), is_capped: false }
     }
 
     /// The latest lines, oldest first, and whether any were left out.
@@ -60,8 +62,11 @@ impl<'a> Timeline<'a> {
     pub async fn add_payout(&mut self, payout: &Payout) -> Result<()> {
         let steps = payouts::query::steps(self.stack, payout).await?;
         let webhooks = steps.iter().filter_map(|step| step.observation.as_ref());
-        let hashes: Vec<_> =
-            webhooks.filter(|it| it.channel == Channel::Webhook).filter_map(|it| it.id.clone()).collect();
+        let hashes: Vec<SourceHash> = webhooks
+            .filter(|it| it.channel == Channel::Webhook)
+            .filter_map(|it| it.id.as_deref())
+            .map(Into::into)
+            .collect();
         self.is_capped |= hashes.len() > MAX_EVENTS;
         for hash in hashes.iter().rev().take(MAX_EVENTS) {
             self.add_event_by_hash(hash).await?;
@@ -79,14 +84,14 @@ impl<'a> Timeline<'a> {
                 self.lines.push(Line { legs: entry.movement.legs.clone(), ..line });
             }
         }
-        if let Some(found) = breaks::about(self.stack, self.client, &payout.terms.source, &payout.id).await? {
+        if let Some(found) = breaks::about(self.stack, self.scope, &payout.terms.source, &payout.id).await? {
             self.add_break(&found);
         }
         self.add_deliveries(&delivery::about(&payout.id)).await
     }
 
-    pub async fn add_event_by_hash(&mut self, hash: &str) -> Result<()> {
-        match optional(events::query::get(self.stack, self.client, hash, None).await)? {
+    pub async fn add_event_by_hash(&mut self, hash: &SourceHash) -> Result<()> {
+        match optional(events::query::get(self.stack, self.scope, hash, None).await)? {
             Some((event, _)) => self.add_event(&event).await,
             None => Ok(()),
         }
@@ -99,7 +104,7 @@ impl<'a> Timeline<'a> {
         }
         let (decisions, letters) = tokio::try_join!(
             events::query::decisions(self.stack, event),
-            dead_letters::about(self.stack, self.client, hash, MAX_LETTERS),
+            dead_letters::about(self.stack, self.scope, hash, MAX_LETTERS),
         )?;
         self.lines.extend(decisions.iter().map(|decided| {
             let what = format!("{} from {}, trace {}", event.r#type, event.source, decided.trace_id);
@@ -141,7 +146,7 @@ impl<'a> Timeline<'a> {
         let listing = Listing { oldest_first: false, ..listing.clone() };
         let page = self.stack.store.list_docs::<Delivery>(&listing, &PageRequest::full(None)).await?;
         self.is_capped |= page.next_cursor.is_some();
-        let own = page.data.iter().rev().filter(|it| self.client.is_none_or(|client| client == it.client));
+        let own = page.data.iter().rev().filter(|it| self.scope.covers(&it.client));
         self.lines.extend(own.map(|delivery| {
             let last = delivery.attempts.last();
             let what = format!("{}: {}", delivery.r#type, last.map_or("no attempt yet".into(), outcome));

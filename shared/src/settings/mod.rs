@@ -22,6 +22,7 @@ pub use values::{ApiBase, Between, Schedule};
 use crate::error::{Code, Error, Result};
 use crate::jobs::kinds::BUILT_IN;
 use crate::output::TypeFilter;
+use crate::scope::Scope;
 use crate::text::{check_name, excerpt};
 
 #[derive(Debug)]
@@ -111,14 +112,14 @@ impl Settings {
     }
 
     pub fn source(&self, name: &str) -> Result<&Source> {
-        self.source_of(None, name)
+        self.source_of(Scope::Everyone, name)
     }
 
     /// To a client, another client's source does not exist.
-    pub fn source_of(&self, client: Option<&str>, name: &str) -> Result<&Source> {
+    pub fn source_of(&self, scope: Scope<'_>, name: &str) -> Result<&Source> {
         let unknown =
             || Code::UnknownSource.because(format!("there is no source named {:?} for this client", excerpt(name)));
-        self.sources.get(self.stored_name(name)).filter(|source| source.is_seen_by(client)).ok_or_else(unknown)
+        self.sources.get(self.stored_name(name)).filter(|source| source.is_seen_by(scope)).ok_or_else(unknown)
     }
 
     /// Whether things stored under this name would be left with no source, other than on purpose.

@@ -19,6 +19,7 @@ use crate::platform::secrets::Reference;
 use crate::providers::schemes::mac::Algorithm;
 use crate::providers::{self, CustomHmac, Headers, Provider, Registration};
 use crate::reports::read::Options as ReportOptions;
+use crate::scope::Scope;
 use crate::text::check_name;
 
 const TEN_YEARS_S: u64 = 3650 * DAY.as_secs();
@@ -170,9 +171,8 @@ impl Source {
         self.settings.client.as_deref().unwrap_or("default")
     }
 
-    /// `None` is staff, who see every source.
-    pub fn is_seen_by(&self, client: Option<&str>) -> bool {
-        client.is_none_or(|client| client == self.client())
+    pub fn is_seen_by(&self, scope: Scope<'_>) -> bool {
+        scope.covers(self.client())
     }
 
     pub fn zone(&self) -> Option<&TimeZone> {

@@ -1,4 +1,5 @@
 use std::collections::HashMap;
+use std::fmt;
 use std::time::Duration;
 
 use aws_sdk_dynamodb::types::AttributeValue as Value;
@@ -8,8 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::schema::TTL_ATTRIBUTE;
-use super::{Condition, FORMAT, Write, check_format};
-use crate::error::{OrTransient, Result};
+use super::{FORMAT, check_format};
+use crate::error::{OrCorrupt, Result};
 use crate::money::Decimal;
 use crate::platform::blobs::Blobs;
 use crate::text;
@@ -32,6 +33,12 @@ impl Key {
 
     pub(super) fn attributes(&self) -> Attributes {
         [("pk".into(), Value::S(self.pk.clone())), ("sk".into(), Value::S(self.sk.clone()))].into()
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "item {} / {}", self.pk, self.sk)
     }
 }
 
@@ -93,13 +100,6 @@ impl Item {
         self.with_text("body_ref", key)
     }
 
-    /// The write that drops the body and replaces the document, unless the document has changed.
-    pub fn emptied(&self, doc: &impl Serialize) -> Write {
-        let mut item = self.clone().with_text("doc", text::json(doc));
-        item.0.retain(|name, _| !name.starts_with("body"));
-        Write::Put(item, Condition::AbsentOrEqual("doc", self.text("doc").unwrap_or_default().into()))
-    }
-
     /// The key of the blob that holds the body, if one does.
     pub fn blob(&self) -> Option<&str> {
         self.text("body_ref")
@@ -131,7 +131,7 @@ impl Item {
     /// An absent number is zero, as it is to DynamoDB's `ADD`.
     pub fn number(&self, name: &str) -> Result<Decimal> {
         let Some(Value::N(number)) = self.0.get(name) else { return Ok(Decimal::ZERO) };
-        number.parse().or_transient("reading a stored number")
+        number.parse().or_corrupt(|| format!("{name} of {}", self.key()))
     }
 
     /// The format of the release that wrote it.
@@ -141,6 +141,6 @@ impl Item {
 
     pub fn doc<T: DeserializeOwned>(&self) -> Result<T> {
         check_format(self.format()?)?;
-        serde_json::from_str(self.text("doc").unwrap_or_default()).or_transient("reading a stored item")
+        serde_json::from_str(self.text("doc").unwrap_or_default()).or_corrupt(|| self.key().to_string())
     }
 }

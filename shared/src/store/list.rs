@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::read::LAST;
 use super::{Item, Key, Range, Store};
 use crate::error::{Code, Result};
+use crate::scope::Scope;
 use crate::text::{self, sortable};
 
 /// A partition takes 1,000 writes a second, and a throttled index throttles the table.
@@ -36,8 +37,11 @@ pub enum Index {
 
 impl Index {
     /// The index for one client's things, or for everyone's.
-    pub fn of(client: Option<&str>) -> Self {
-        if client.is_some() { Self::Client } else { Self::All }
+    pub fn of(scope: Scope<'_>) -> Self {
+        match scope {
+            Scope::Everyone => Self::All,
+            Scope::Client(_) => Self::Client,
+        }
     }
 
     fn names(self) -> (&'static str, &'static str, &'static str) {
@@ -70,8 +74,12 @@ impl Listing {
     }
 
     /// The partition `name`, or for one client `name#client`.
-    pub fn owned(name: &str, client: Option<&str>) -> Self {
-        Self::new(Index::of(client), vec![client.map_or(name.into(), |client| format!("{name}#{client}"))])
+    pub fn owned(name: &str, scope: Scope<'_>) -> Self {
+        let partition = match scope {
+            Scope::Everyone => name.into(),
+            Scope::Client(client) => format!("{name}#{client}"),
+        };
+        Self::new(Index::of(scope), vec![partition])
     }
 
     pub fn during(self, since: Option<Timestamp>, until: Option<Timestamp>) -> Self {

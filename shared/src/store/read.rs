@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Contention, Item, Key, Store};
 use crate::error::{OrTransient, Result};
+use crate::scope::Scope;
 
 /// Sorts after every key that we make.
 pub(super) const LAST: &str = "~";
@@ -60,16 +61,16 @@ impl Store {
         self.get(key).await?.map(|item| item.doc()).transpose()
     }
 
-    /// A document with its item, unless `client` is given and is not its `owner`.
+    /// A document with its item, if its `owner` is in `scope`.
     pub async fn get_owned<T: DeserializeOwned>(
         &self,
         key: &Key,
-        client: Option<&str>,
+        scope: Scope<'_>,
         owner: fn(&T) -> Option<&String>,
     ) -> Result<Option<(T, Item)>> {
         let Some(item) = self.get(key).await? else { return Ok(None) };
         let doc = item.doc()?;
-        Ok((client.is_none() || client == owner(&doc).map(String::as_str)).then_some((doc, item)))
+        Ok(scope.covers_if_owned(owner(&doc).map(String::as_str)).then_some((doc, item)))
     }
 
     /// The items that exist, in the order of `keys`.

@@ -1,6 +1,6 @@
 //! Conditional writes. Several make a transaction; one alone is a plain call, at half the price.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use aws_sdk_dynamodb::error::{BuildError, ProvideErrorMetadata, SdkError};
 use aws_sdk_dynamodb::operation::put_item::PutItemError;
@@ -10,12 +10,14 @@ use aws_sdk_dynamodb::types::{
     AttributeValue as Value, Delete, Put, ReturnValuesOnConditionCheckFailure::AllOld, TransactWriteItem, Update,
 };
 use jiff::Timestamp;
+use serde::Serialize;
 
 use super::item::Attributes;
 use super::{Item, Key, Store};
 use crate::error::{Cause, Error, OrTransient, Result};
 use crate::money::Decimal;
 use crate::platform::host::Host;
+use crate::text::json;
 
 const MAX_TRIES: u32 = 12;
 
@@ -49,6 +51,22 @@ pub enum Write {
     Add(Item, Vec<(&'static str, Decimal)>, Condition),
 }
 
+impl Write {
+    /// Drops the body of `stored` and replaces its document, unless the document has changed.
+    pub fn emptying(stored: &Item, doc: &impl Serialize) -> Self {
+        let mut item = stored.clone().with_text("doc", json(doc));
+        item.0.retain(|name, _| !name.starts_with("body"));
+        Self::Put(item, Condition::AbsentOrEqual("doc", stored.text("doc").unwrap_or_default().into()))
+    }
+
+    pub fn key(&self) -> Key {
+        match self {
+            Self::Put(item, _) | Self::Add(item, ..) => item.key(),
+            Self::Delete(key, _) => key.clone(),
+        }
+    }
+}
+
 #[must_use]
 #[derive(Debug)]
 pub enum Outcome {
@@ -63,18 +81,27 @@ impl Outcome {
     }
 }
 
-/// The writes whose conditions failed, by position, each with the item that it met.
+/// The writes whose conditions failed, each with the item that it met. A transaction writes a key at most once, so
+/// the key names the condition.
 #[derive(Debug)]
-pub struct Blocked(Vec<(usize, Option<Item>)>);
+pub struct Blocked(BTreeMap<Key, Option<Item>>);
 
 impl Blocked {
-    pub fn at(&self, position: usize) -> bool {
-        self.0.iter().any(|(failed, _)| *failed == position)
+    pub fn at(&self, key: &Key) -> bool {
+        self.0.contains_key(key)
     }
 
-    pub fn item(&self, position: usize) -> Option<&Item> {
-        self.0.iter().find(|(failed, _)| *failed == position)?.1.as_ref()
+    pub fn item(&self, key: &Key) -> Option<&Item> {
+        self.0.get(key)?.as_ref()
     }
+}
+
+/// How one call to DynamoDB ended.
+enum Sent {
+    Written,
+    /// The positions of the failed conditions, with the items that they met.
+    Blocked(Vec<(usize, Option<Item>)>),
+    Contended,
 }
 
 /// Paces and bounds a loop that tries a write again after losing a race.
@@ -107,10 +134,10 @@ macro_rules! alone {
             .set_expression_attribute_names($action.expression_attribute_names)
             .set_expression_attribute_values($action.expression_attribute_values)
             .return_values_on_condition_check_failure(AllOld);
-        let Err(error) = request.send().await else { return Ok(Some(Outcome::Written)) };
+        let Err(error) = request.send().await else { return Ok(Sent::Written) };
         match error.as_service_error() {
             Some($error::ConditionalCheckFailedException(failure)) => {
-                Ok(Some(Outcome::Blocked(Blocked(vec![(0, failure.item.clone().map(Item))]))))
+                Ok(Sent::Blocked(vec![(0, failure.item.clone().map(Item))]))
             }
             _ => contended(error),
         }
@@ -129,14 +156,26 @@ impl Store {
                 [TransactWriteItem { update: update @ Some(_), .. }] => self.update_alone(update.take()).await,
                 [TransactWriteItem { delete: Some(delete), .. }] if delete.condition_expression.is_none() => {
                     let request = self.client.delete_item().table_name(&self.table).set_key(Some(delete.key.clone()));
-                    request.send().await.map(|_| Some(Outcome::Written)).or_else(contended)
+                    request.send().await.map(|_| Sent::Written).or_else(contended)
                 }
                 _ => self.transact(actions).await,
             };
             match outcome.or_transient("writing to the table")? {
-                Some(outcome) => return Ok(outcome),
-                None => contention.wait().await?,
+                Sent::Written => return Ok(Outcome::Written),
+                Sent::Blocked(failed) => {
+                    let by_key = |(position, met): (usize, _)| Some((writes.get(position)?.key(), met));
+                    return Ok(Outcome::Blocked(Blocked(failed.into_iter().filter_map(by_key).collect())));
+                }
+                Sent::Contended => contention.wait().await?,
             }
+        }
+    }
+
+    /// For a write that is worked out from what was just read. If that has changed, the caller must start again.
+    pub async fn write_or_start_again(&self, write: Write, doing: &'static str) -> Result<()> {
+        match self.write(&[write]).await? {
+            Outcome::Written => Ok(()),
+            Outcome::Blocked(_) => Err(Error::transient(doing, "it was changed meanwhile")),
         }
     }
 
@@ -148,22 +187,22 @@ impl Store {
         self.write(&[Write::Delete(key, Condition::Always)]).await.map(drop)
     }
 
-    async fn put_alone(&self, put: Option<Put>) -> Result<Option<Outcome>, Cause> {
+    async fn put_alone(&self, put: Option<Put>) -> Result<Sent, Cause> {
         let put = put.ok_or("no item to put")?;
         alone!(self.client.put_item().set_item(Some(put.item)), put, PutItemError)
     }
 
-    async fn update_alone(&self, update: Option<Update>) -> Result<Option<Outcome>, Cause> {
+    async fn update_alone(&self, update: Option<Update>) -> Result<Sent, Cause> {
         let update = update.ok_or("no item to update")?;
         let request = self.client.update_item().set_key(Some(update.key)).update_expression(update.update_expression);
         alone!(request, update, UpdateItemError)
     }
 
-    async fn transact(&self, actions: Vec<TransactWriteItem>) -> Result<Option<Outcome>, Cause> {
+    async fn transact(&self, actions: Vec<TransactWriteItem>) -> Result<Sent, Cause> {
         // The token makes the SDK's own resend of this call harmless.
         let request = self.client.transact_write_items().client_request_token(self.host.random_id());
         let Err(error) = request.set_transact_items(Some(actions)).send().await else {
-            return Ok(Some(Outcome::Written));
+            return Ok(Sent::Written);
         };
         let Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) = error.as_service_error() else {
             return contended(error);
@@ -174,19 +213,21 @@ impl Store {
                 "None" => {}
                 "ConditionalCheckFailed" => failed.push((position, reason.item.clone().map(Item))),
                 // With any item contended, a failed condition beside it may not be the whole story.
-                "TransactionConflict" | "ThrottlingError" | "ProvisionedThroughputExceeded" => return Ok(None),
+                "TransactionConflict" | "ThrottlingError" | "ProvisionedThroughputExceeded" => {
+                    return Ok(Sent::Contended);
+                }
                 _ => return Err(error.into()),
             }
         }
-        if failed.is_empty() { Err(error.into()) } else { Ok(Some(Outcome::Blocked(Blocked(failed)))) }
+        if failed.is_empty() { Err(error.into()) } else { Ok(Sent::Blocked(failed)) }
     }
 }
 
-fn contended<E>(error: SdkError<E>) -> Result<Option<Outcome>, Cause>
+fn contended<E>(error: SdkError<E>) -> Result<Sent, Cause>
 where
     E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static,
 {
-    if error.code() == Some("TransactionConflictException") { Ok(None) } else { Err(error.into()) }
+    if error.code() == Some("TransactionConflictException") { Ok(Sent::Contended) } else { Err(error.into()) }
 }
 
 /// Collects the placeholders of one action's expressions.

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Platform;
 use crate::error::{Code, Result};
+use crate::ids::TraceId;
 use crate::platform::blobs::{Blobs, IN_TRANSIT, key_for};
 use crate::platform::host::Host;
 use crate::platform::queue::Queue;
@@ -39,7 +40,7 @@ pub enum Origin {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Envelope {
     pub v: u32,
-    pub trace_id: String,
+    pub trace_id: TraceId,
     pub source: String,
     pub received_at: Timestamp,
     pub origin: Origin,
@@ -62,7 +63,7 @@ pub struct Envelope {
 }
 
 /// Where a large body travels. No other message shares the blob, so it can be deleted when this one is done.
-pub fn blob_key(trace_id: &str, place: Option<usize>) -> String {
+pub fn blob_key(trace_id: &TraceId, place: Option<usize>) -> String {
     let place = place.map(|place| place.to_string()).unwrap_or_default();
     key_for(&text::digest(&["envelope", trace_id, &place]), IN_TRANSIT)
 }

@@ -15,6 +15,7 @@ use super::verify::Verifier;
 use crate::Platform;
 use crate::error::{Code, Error, OrTransient, Result};
 use crate::events::decision::{AuditLine, Decision};
+use crate::ids::TraceId;
 use crate::platform::lock;
 use crate::platform::queue::Queue;
 use crate::providers::schemes::Signed;
@@ -59,7 +60,7 @@ impl Ingest {
         })
     }
 
-    async fn accept(&self, source: &Source, request: Request, trace_id: &str) -> Result<Response<Body>> {
+    async fn accept(&self, source: &Source, request: Request, trace_id: &TraceId) -> Result<Response<Body>> {
         check_sender(source, &request)?;
         let (head, body) = request.into_parts();
         let body = bytes_of(body);
@@ -82,7 +83,8 @@ impl Ingest {
             return Ok(acknowledgement(source));
         }
         let mut envelope = Envelope::new(&self.platform.host, source, Origin::Webhook);
-        (envelope.trace_id, envelope.secret, envelope.headers) = (trace_id.into(), Some(verified.by), verified.headers);
+        (envelope.trace_id, envelope.secret, envelope.headers) =
+            (trace_id.clone(), Some(verified.by), verified.headers);
         envelope.received_at = super::trace::received_at(trace_id).unwrap_or(envelope.received_at);
         let queued =
             tokio::time::timeout(self.platform.settings.ingest.ack_timeout(), self.enqueue(envelope, body)).await;
@@ -154,7 +156,7 @@ fn acknowledgement(source: &Source) -> Response<Body> {
 }
 
 /// The sender may be a stranger, so the cause stays in the log, under the trace id.
-fn refusal(code: Code, trace_id: &str) -> Response<Body> {
+fn refusal(code: Code, trace_id: &TraceId) -> Response<Body> {
     let (code, message) = match code {
         Code::BadSignature => (code, "the signature or its timestamp is not valid; `settlehook verify` says why"),
         Code::UnknownSource => (code, "no source has this name; post to /webhooks/{source}"),

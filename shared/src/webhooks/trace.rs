@@ -3,14 +3,15 @@
 
 use jiff::Timestamp;
 
+use crate::ids::TraceId;
 use crate::platform::host::Host;
 
 const TIME_DIGITS: usize = 12;
 const DIGITS: usize = 32;
 
 /// Milliseconds since 1970, then 80 random bits, in hex.
-pub fn mint(host: &Host, received_at: Timestamp) -> String {
-    format!("{:0TIME_DIGITS$x}{}", received_at.as_millisecond(), hex::encode(host.random::<10>()))
+pub fn mint(host: &Host, received_at: Timestamp) -> TraceId {
+    format!("{:0TIME_DIGITS$x}{}", received_at.as_millisecond(), hex::encode(host.random::<10>())).into()
 }
 
 /// `None` if `id` cannot be a trace id.

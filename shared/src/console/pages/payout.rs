@@ -89,7 +89,7 @@ fn proposal(visit: &Visit, id: &str, proposal: &Value) -> Markup {
     };
     let body = html! {
         (proposal_facts(proposal))
-        @if proposal["by"]["id"] == visit.key.actor.id {
+        @if proposal["by"]["id"] == visit.key.actor.id.as_str() {
             p.muted { "You proposed this, so someone else must approve it." }
         } @else if visit.may(Access::Operate) {
             (form(visit, "approve", id, approval))

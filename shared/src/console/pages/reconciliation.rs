@@ -89,7 +89,7 @@ fn approval(visit: &Visit, id: &str, report: &Value) -> Markup {
     let body = html! {
         p.muted { "One person uploaded this, so it moves no money until a second person approves it." }
         @if !items(&report["would_post"]).is_empty() { (table(items(&report["would_post"]), &columns)) }
-        @if visit.may(Access::Operate) && report["uploaded_by"]["id"] != visit.key.actor.id {
+        @if visit.may(Access::Operate) && report["uploaded_by"]["id"] != visit.key.actor.id.as_str() {
             (with_reason(visit, "approve-report", id, "Approve as evidence"))
         }
     };

@@ -5,12 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::numbering::Numbering;
 use crate::events::decision::Decision;
+use crate::ids::SourceHash;
 
 /// An event that has not been published yet. Places sort by sequence number.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
     pub number: u64,
-    pub source_hash: String,
+    pub source_hash: SourceHash,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -117,7 +118,7 @@ mod tests {
     }
 
     fn place(number: u64) -> Place {
-        Place { number, source_hash: String::new() }
+        Place { number, source_hash: SourceHash::default() }
     }
 
     #[test]

@@ -161,7 +161,7 @@ async fn publish(stack: &Stack, key: &Key, cursor: &mut Cursor, published: &mut 
         let event: Event = item.doc()?;
         if let Some(sequence) = event.sequence.as_ref().filter(|_| !published.contains(&item.key())) {
             let outbound = event.outbound(&*stack.blobs, &item.body(&*stack.blobs).await?).await?;
-            outbound.publish(stack, Some(in_order(&event.source, sequence, event.source_hash.clone()))).await?;
+            outbound.publish(stack, Some(in_order(&event.source, sequence, event.source_hash.to_string()))).await?;
             published.push(item.key());
         }
     }

@@ -11,6 +11,7 @@ use crate::error::{Code, Result};
 use crate::jobs::{Job, Status};
 use crate::ledger::accounts::{self, Progress};
 use crate::ledger::{Account, Entry};
+use crate::scope::Scope;
 use crate::store::PageRequest;
 use crate::{Stack, sheet};
 
@@ -49,7 +50,8 @@ impl Kind for Export {
         let (deadline, mut is_last) = (stack.host.now() + STEP_FOR, false);
         while !is_last && csv.len() < PART_BYTES && stack.host.now() < deadline {
             let page = PageRequest { limit: 1, cursor: at.account_page.clone() };
-            let listed = stack.store.list_docs::<Account>(&accounts::listing(Some(&job.client)), &page).await?;
+            let listed =
+                stack.store.list_docs::<Account>(&accounts::listing(Scope::Client(&job.client)), &page).await?;
             at.progress.start_no_earlier_than(since);
             let entries = match listed.data.first() {
                 Some(account) => at.progress.read(&stack.store, account, until, READ_CHUNK).await?,

@@ -73,7 +73,7 @@ impl UserKind<'_> {
             .or_transient("signing the call")?;
         let request = request
             .header("idempotency-key", &key)
-            .header("x-job-id", &job.id)
+            .header("x-job-id", job.id.as_str())
             .body(body.into())
             .or_transient("calling the handler")?;
         let response = stack.host.http.send(request).await.or_transient("calling the handler")?;

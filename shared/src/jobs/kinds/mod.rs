@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Failure, Job};
-use crate::error::{Code, Result};
+use crate::error::{Code, OrCorrupt, Result};
 use crate::settings::Schedule;
 use crate::text::excerpt;
 use crate::{Stack, reports};
@@ -81,6 +81,6 @@ pub fn params<T: serde::de::DeserializeOwned>(params: &Value) -> Result<T> {
 
 /// Where a built-in kind left off.
 pub fn checkpoint<T: serde::de::DeserializeOwned + Default>(job: &Job) -> Result<T> {
-    crate::error::OrTransient::or_transient(Option::deserialize(&job.checkpoint), "reading a checkpoint")
-        .map(Option::unwrap_or_default)
+    let checkpoint = Option::deserialize(&job.checkpoint).or_corrupt(|| format!("the checkpoint of job {}", job.id))?;
+    Ok(checkpoint.unwrap_or_default())
 }

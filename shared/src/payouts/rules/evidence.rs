@@ -134,7 +134,7 @@ impl Step<'_> {
         let mut found = vec![
             differs("amount", Some(&terms.money.to_string()), Some(&seen.money.to_string())),
             differs("rail", terms.rail.as_ref(), seen.rail.as_ref()),
-            differs("payout id", Some(&payout.id), seen.tags.payout_id.as_ref()),
+            differs("payout id", Some(&payout.id.to_string()), seen.tags.payout_id.as_ref()),
             seen.concern.clone(),
         ];
         found.extend(

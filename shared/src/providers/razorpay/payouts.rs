@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::errors;
 use crate::error::{Code, Result};
+use crate::ids::{PayoutId, Prefixed};
 use crate::money::{Currency, Money, parse_currency};
 use crate::payouts::call::{Call, Timing};
 use crate::payouts::observation::{Finding, Seen, Status, Tags};
@@ -114,7 +115,7 @@ impl Adapter for Razorpay {
         let sent = sent.and_then(|body| text_at(&serde_json::from_str(body).ok()?, "/account_number"));
         let account = sent.or(account_number.map(Into::into)).unwrap_or_default();
         let which = match search.payout {
-            Some(payout) => ("reference_id", payout.id.clone()),
+            Some(payout) => ("reference_id", payout.id.to_string()),
             None => ("from", search.since.as_second().to_string()),
         };
         let until = search.until.filter(|_| search.payout.is_none()).map(|until| ("to", until.as_second().to_string()));
@@ -190,7 +191,7 @@ impl Adapter for Razorpay {
     fn tags(&self, object: &Value) -> Tags {
         let mut tags = Tags::read(&object["notes"]);
         tags.payout_id =
-            tags.payout_id.or(text_at(object, "/reference_id").filter(|id| id.starts_with(Payout::ID_PREFIX)));
+            tags.payout_id.or(text_at(object, "/reference_id").filter(|id| id.starts_with(PayoutId::PREFIX)));
         tags
     }
 

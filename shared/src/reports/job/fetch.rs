@@ -166,7 +166,10 @@ impl Run<'_> {
         // A source that has left the settings is known only by its payouts in the table.
         let key_if_unplaced = |tags: &Tags| {
             let is_placed = stack_tags.contains(tags.deployment.as_ref()?);
-            tags.payout_id.as_deref().filter(|id| !is_placed && check_name("id", id).is_ok()).map(Payout::key_of)
+            tags.payout_id
+                .as_deref()
+                .filter(|id| !is_placed && check_name("id", id).is_ok())
+                .map(|id| Payout::key_of(&id.into()))
         };
         let unplaced: Vec<_> = tags.iter().filter_map(key_if_unplaced).collect();
         let stored: BTreeMap<Key, Payout> = self.stack.store.get_docs(&unplaced).await?;

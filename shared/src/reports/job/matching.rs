@@ -9,7 +9,8 @@ use super::memory::Remembered;
 use super::results::{About, Outcome, Results};
 use super::{CONCURRENT_WRITES, Phase, Run, start_of};
 use crate::Stack;
-use crate::error::{OrTransient, Result};
+use crate::error::{OrCorrupt, Result};
+use crate::ids::PayoutId;
 use crate::payouts::approval::Word;
 use crate::payouts::observation::{Channel, Observation, Reported};
 use crate::payouts::rules::Input;
@@ -55,12 +56,12 @@ pub(in crate::reports) async fn payouts_of(
     let by_provider = |line: &Line| line.provider_payout_id.as_ref().map(|id| query::provider_key(&source.name, id));
     let by_reference = |line: &Line| line.reference.as_ref().map(|name| query::reference_key(source.client(), name));
     let links: Vec<_> = lines.iter().flat_map(|line| [by_provider(line), by_reference(line)]).flatten().collect();
-    let links: BTreeMap<Key, String> = stack.store.get_docs(&links).await?;
+    let links: BTreeMap<Key, PayoutId> = stack.store.get_docs(&links).await?;
     let candidates = |line: &&Line| {
         let follow = |link: Option<Key>| links.get(&link?);
-        let own = line.reference.as_ref().filter(|reference| Payout::is_id(reference));
-        let ids = [follow(by_provider(line)), own, follow(by_reference(line))];
-        ids.into_iter().flatten().map(|id| Payout::key_of(id)).collect::<Vec<_>>()
+        let own = line.reference.as_deref().and_then(PayoutId::parse);
+        let ids = [follow(by_provider(line)), own.as_ref(), follow(by_reference(line))];
+        ids.into_iter().flatten().map(Payout::key_of).collect::<Vec<_>>()
     };
     let candidates: Vec<_> = lines.iter().map(candidates).collect();
     let payouts: BTreeMap<Key, Payout> = stack.store.get_docs(&candidates.concat()).await?;
@@ -72,14 +73,14 @@ pub(in crate::reports) async fn payouts_of(
 
 impl Run<'_> {
     pub(super) async fn match_lines(&self, mut results: Results, mut progress: Progress) -> Result<Phase> {
-        let Some(part) = progress.parts.first() else { return Ok(Phase::Missing(results, None)) };
-        let part = self.stack.blobs.load(part).await?;
+        let Some(blob) = progress.parts.first().cloned() else { return Ok(Phase::Missing(results, None)) };
+        let part = self.stack.blobs.load(&blob).await?;
         let lines: Vec<_> = part.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).collect();
         let mut reported = String::new();
         for batch in lines[progress.done..].chunks(BATCH) {
             let batch = batch.iter().map(|line| serde_json::from_slice(line)).collect::<Result<Vec<StoredLine>, _>>();
-            let mut batch = batch.or_transient("reading a report's lines")?;
-            reported.extend(self.match_batch(&mut results, &mut batch).await?.into_iter().map(|id| id + "\n"));
+            let mut batch = batch.or_corrupt(|| format!("blob {blob}"))?;
+            reported.extend(self.match_batch(&mut results, &mut batch).await?.into_iter().map(|id| format!("{id}\n")));
             progress.done += batch.len();
             if results.is_full() || !self.has_time() {
                 break;
@@ -96,10 +97,10 @@ impl Run<'_> {
     }
 
     /// Returns the ids of the payouts that had a line.
-    async fn match_batch(&self, results: &mut Results, batch: &mut [StoredLine]) -> Result<Vec<String>> {
+    async fn match_batch(&self, results: &mut Results, batch: &mut [StoredLine]) -> Result<Vec<PayoutId>> {
         let payouts =
             payouts_of(self.stack, self.source, &batch.iter().map(|stored| &stored.line).collect::<Vec<_>>()).await?;
-        let (mut outcomes, mut by_payout) = (Vec::new(), BTreeMap::<&str, (&Payout, Vec<_>)>::new());
+        let (mut outcomes, mut by_payout) = (Vec::new(), BTreeMap::<&PayoutId, (&Payout, Vec<_>)>::new());
         for (stored, payout) in batch.iter_mut().zip(&payouts) {
             match payout {
                 Some(payout) => {
@@ -116,7 +117,7 @@ impl Run<'_> {
         outcomes.extend(matched);
         outcomes.sort_by_key(|outcome| outcome.about.line().map(|line| line.line));
         self.record(results, &outcomes).await?;
-        Ok(by_payout.into_keys().map(Into::into).collect())
+        Ok(by_payout.into_keys().cloned().collect())
     }
 
     /// Judges the lines about one payout and, unless this is a dry run, puts them to it.

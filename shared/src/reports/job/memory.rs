@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::Run;
 use crate::error::Result;
+use crate::ids::{PayoutId, ReportId};
 use crate::payouts::approval::Word;
 use crate::payouts::{Payout, query};
 use crate::platform::blobs::DAY;
@@ -15,7 +16,7 @@ use crate::reports::record;
 use crate::reports::sightings::{Sighting, Sightings};
 use crate::store::{Condition, Contention, Item, Key, Write};
 
-fn key(payout_id: &str) -> Key {
+fn key(payout_id: &PayoutId) -> Key {
     Key::new(format!("sightings#{payout_id}"), "sightings")
 }
 
@@ -23,12 +24,12 @@ fn key(payout_id: &str) -> Key {
 pub(super) struct Remembered(BTreeMap<Key, Item>);
 
 impl Run<'_> {
-    fn own_key(&self, payout_id: &str) -> Key {
+    fn own_key(&self, payout_id: &PayoutId) -> Key {
         let key = key(payout_id);
-        if self.params.dry_run { Key { sk: self.job.id.clone(), ..key } } else { key }
+        if self.params.dry_run { Key { sk: self.job.id.to_string(), ..key } } else { key }
     }
 
-    pub(super) async fn recall(&self, payout_ids: impl Iterator<Item = &str>) -> Result<Remembered> {
+    pub(super) async fn recall(&self, payout_ids: impl Iterator<Item = &PayoutId>) -> Result<Remembered> {
         let keys: Vec<_> = payout_ids.flat_map(|id| [key(id), self.own_key(id)]).collect();
         Ok(Remembered(self.stack.store.get_many(&keys).await?.into_iter().map(|item| (item.key(), item)).collect()))
     }
@@ -62,7 +63,7 @@ impl Run<'_> {
     async fn sightings_of_format_1(&self, payout: &Payout) -> Result<Sightings> {
         #[derive(Deserialize)]
         struct Payload {
-            report: String,
+            report: ReportId,
             line: Line,
         }
         let mut sightings = Sightings::default();

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use super::Run;
 use super::results::{About, Outcome, Results};
-use crate::error::{OrTransient, Result};
+use crate::error::{OrCorrupt, Result};
 use crate::payouts::{Payout, query};
 use crate::platform::blobs::DAY;
 use crate::providers;
 use crate::reports::judge::Covered;
+use crate::scope::Scope;
 use crate::store::{Listing, PageRequest};
 
 /// Payouts are listed by when they were accepted, and a pause or resends can put their sending off.
@@ -19,7 +20,7 @@ impl Run<'_> {
     /// The client's payouts that may have been sent within `covered`, oldest first.
     pub(super) fn candidates(&self, covered: &[Covered]) -> Listing {
         let (start, end) = (covered.iter().map(|each| each.start).min(), covered.iter().map(|each| each.end).max());
-        query::listing(Some(self.source.client()), None)
+        query::listing(Scope::Client(self.source.client()), None)
             .during(start.map(|start| start - SENT_WITHIN), end)
             .oldest_first()
     }
@@ -31,7 +32,9 @@ impl Run<'_> {
         mut cursor: Option<String>,
     ) -> Result<Option<String>> {
         let earlier = self.job.earlier_results(&self.stack.store).await?.into_iter().map(serde_json::from_value);
-        let earlier = earlier.collect::<Result<Option<Vec<Results>>, _>>().or_transient("reading earlier results")?;
+        let earlier = earlier
+            .collect::<Result<Option<Vec<Results>>, _>>()
+            .or_corrupt(|| format!("a result of job {}", self.job.id))?;
         // An unreadable file may be the one that has them.
         let Some(earlier) = earlier else { return Ok(None) };
         let (mut covered, mut reported) = (Vec::new(), HashSet::new());
@@ -47,7 +50,7 @@ impl Run<'_> {
         // Such an account has a break of its own.
         let unread: HashSet<String> = match &results.unread {
             Some(blob) => {
-                serde_json::from_slice(&self.stack.blobs.load(blob).await?).or_transient("reading accounts")?
+                serde_json::from_slice(&self.stack.blobs.load(blob).await?).or_corrupt(|| format!("blob {blob}"))?
             }
             None => HashSet::new(),
         };

@@ -28,10 +28,12 @@ use super::judge::Origin;
 use super::read::{DateOrder, DecimalSeparator, Format};
 use crate::Stack;
 use crate::error::{Code, OrTransient, Result};
+use crate::ids::ReportId;
 use crate::jobs::Job;
 use crate::jobs::kinds::{Kind, Step, checkpoint, params};
 use crate::keys::{self, Role};
 use crate::payouts::approval::{Deed, Word, needs_second_person};
+use crate::scope::Scope;
 use crate::settings::Source;
 
 pub const KIND: &str = "reconcile";
@@ -62,7 +64,7 @@ struct Params {
 
 #[derive(Debug, Serialize, Deserialize)]
 struct ApprovalParams {
-    report: String,
+    report: ReportId,
     reason: String,
 }
 
@@ -144,7 +146,7 @@ async fn word_of(stack: &Stack, job: &Job, params: &Params) -> Result<Word> {
 impl Kind for Reconcile {
     fn check(&self, stack: &Stack, client: &str, given: &Value, files: usize) -> Result<()> {
         let Params { source, day, first_day, last_day, approval, .. } = params(given)?;
-        let source = stack.settings.source_of(Some(client), &source)?;
+        let source = stack.settings.source_of(Scope::Client(client), &source)?;
         let refuse = |why: &str| Err(Code::InvalidRequest.because(why));
         let today = jiff::tz::TimeZone::UTC.to_datetime(stack.host.now()).date();
         match (files, day) {

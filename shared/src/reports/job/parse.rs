@@ -11,6 +11,7 @@ use super::matching::{Progress, StoredLine};
 use super::results::{About, HEADER, Outcome, Results, UnreadAccount};
 use super::{Phase, Run};
 use crate::error::{Code, OrTransient, Result};
+use crate::ids::{Prefixed, ReportId};
 use crate::payouts::approval::Word;
 use crate::platform::blobs::IN_TRANSIT;
 use crate::reports::breaks::Kind;
@@ -100,14 +101,14 @@ impl Run<'_> {
     }
 
     /// The same bytes read in another way are another report, so that an approval cannot apply lines that nobody saw.
-    async fn report_id(&self, summary: &Summary, file_parts: &[String], line_parts: &[String]) -> Result<String> {
+    async fn report_id(&self, summary: &Summary, file_parts: &[String], line_parts: &[String]) -> Result<ReportId> {
         let digests =
             |parts: &[String]| parts.iter().filter_map(|key| key.rsplit('/').next()).map(String::from).collect();
-        let derived = |fields: Vec<String>| derived_id("rep", &fields.iter().map(String::as_str).collect::<Vec<_>>());
+        let derived = |fields: Vec<String>| ReportId::derived(&fields.iter().map(String::as_str).collect::<Vec<_>>());
         let id = derived([vec![self.source.name.clone(), json(&summary.period)], digests(file_parts)].concat());
         let first = record::find(self.stack, &id).await?.filter(|first| !first.line_parts.is_empty());
         let is_read_alike = first.is_none_or(|first| digests(&first.line_parts) == digests(line_parts));
-        Ok(if is_read_alike { id } else { derived([vec![id], digests(line_parts)].concat()) })
+        Ok(if is_read_alike { id } else { derived([vec![id.to_string()], digests(line_parts)].concat()) })
     }
 
     async fn keep_parts(

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::results::{Finding, MAX_FINDINGS, Results};
+use crate::ids::ReportId;
 use crate::payouts::approval::Word;
 use crate::reports::read::Summary;
 use crate::reports::record::{Counts, Posting, word_in_format_1};
@@ -22,7 +23,7 @@ pub struct Reconciled {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ReconciledReport {
-    pub id: String,
+    pub id: ReportId,
     pub name: String,
     pub version: usize,
     pub summary: Summary,

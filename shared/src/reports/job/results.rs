@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Run, start_of};
 use crate::error::Result;
+use crate::ids::PayoutId;
 use crate::ledger::Movement;
 use crate::money::{Money, at_scale};
 use crate::payouts::Payout;
@@ -55,7 +56,7 @@ pub struct UnreadAccount {
 pub struct Finding {
     pub result: Kind,
     pub line: Option<u64>,
-    pub payout_id: Option<String>,
+    pub payout_id: Option<PayoutId>,
     pub detail: String,
     pub differences: Vec<Difference>,
 }
@@ -229,7 +230,7 @@ impl Results {
             (Some(line), _) => (
                 line.provider_payout_id.clone(),
                 // The row has our id already, and people know the payout by their own reference.
-                match payout.filter(|_| line.reference == payout_id) {
+                match payout.filter(|_| line.reference.as_deref() == payout_id.as_deref()) {
                     Some(payout) => Some(payout.terms.reference.clone()),
                     None => line.reference.clone(),
                 },
@@ -250,7 +251,7 @@ impl Results {
             self.report.name.clone(),
             line.map(|line| line.to_string()).unwrap_or_default(),
             outcome.kind.map_or("matched".into(), |kind| label(&kind)),
-            payout_id.clone().unwrap_or_default(),
+            payout_id.as_deref().unwrap_or_default().into(),
             provider_payout_id.unwrap_or_default(),
             reference.unwrap_or_default(),
             amount,

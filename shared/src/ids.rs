@@ -1,0 +1,104 @@
+//! Ids. Each kind of thing has a type of its own, so that one cannot be looked up or stored as another.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Deref;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
+
+use crate::text::derived_id;
+
+/// An id that begins with the name of its kind, as in `pyt_…`.
+pub trait Prefixed: From<String> {
+    const PREFIX: &str;
+
+    /// The same whenever `fields` are.
+    fn derived(fields: &[&str]) -> Self {
+        derived_id(Self::PREFIX, fields).into()
+    }
+}
+
+macro_rules! ids {
+    ($($(#[$about:meta])* $name:ident $(= $prefix:literal)?,)*) => {$(
+        $(#[$about])*
+        #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(String);
+
+        $(impl Prefixed for $name {
+            const PREFIX: &str = $prefix;
+        })?
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(text: String) -> Self {
+                Self(text)
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+                String::json_schema(generator)
+            }
+        }
+    )*};
+}
+
+ids! {
+    BreakId = "brk",
+    DeliveryId = "dlv",
+    EndpointId = "ep",
+    EntryId = "ent",
+    JobId = "job",
+    KeyId = "key",
+    LetterId = "dl",
+    PayoutId = "pyt",
+    ReportId = "rep",
+    UploadId = "upl",
+    /// Names an event: the digest of its source and its identity.
+    SourceHash,
+    /// Names one request to ingest.
+    TraceId,
+}
+
+impl PayoutId {
+    /// `None` unless `text` has the form of one of our payouts' ids.
+    pub fn parse(text: &str) -> Option<Self> {
+        let digits = text.strip_prefix(Self::PREFIX)?.strip_prefix('_')?;
+        (digits.len() == 32 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| text.into())
+    }
+}
