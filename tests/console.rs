@@ -209,18 +209,19 @@ async fn text_from_outside_stays_text_on_every_page_that_a_link_reaches() {
 
     let query = shared::platform::http::form(["q", "done", "reason", "source", "state"].map(|name| (name, HOSTILE)));
     let mut paths: Vec<_> = ["/find", "/events", "/dead-letters"].map(|path| format!("{path}?{query}")).into();
-    let (crafted, mut escaped_in) = (paths.len(), std::collections::BTreeSet::new());
+    let is_crafted = |path: &str| path.contains("%3Cscript");
+    let mut escaped_in = std::collections::BTreeSet::new();
     let mut next = 0;
     while let Some(path) = paths.get(next).cloned() {
         let page = browser.open(&path).await;
         assert!(!page.html.contains("<script") && !page.html.contains("\"'>"), "{path}: {}", page.html);
-        assert!(next < crafted || page.status < 400, "{path}: {page:?}");
+        assert!(is_crafted(&path) || page.status < 400, "{path}: {page:?}");
         if page.html.contains("&lt;script&gt;") {
             escaped_in.insert(path.rsplit_once('/').map(|(section, _)| section.to_owned()).unwrap_or_default());
         }
-        for link in page.html.split("<a ").filter_map(|rest| rest.split_once("href=\"/console")?.1.split('"').next()) {
-            if !paths.iter().any(|known| known == link) {
-                paths.push(link.into());
+        for link in page.links() {
+            if !paths.contains(&link) {
+                paths.push(link);
             }
         }
         next += 1;

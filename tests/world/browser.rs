@@ -16,6 +16,8 @@ pub struct Browser<'a> {
 
 #[derive(Debug)]
 pub struct Page {
+    /// Without its query.
+    path: String,
     pub status: u16,
     pub headers: HeaderMap,
     pub html: String,
@@ -37,6 +39,17 @@ impl Page {
     pub fn shows(&self, text: &str) -> &Self {
         assert!(self.html.contains(text), "no {text:?} in {self:?}");
         self
+    }
+
+    /// Where its links lead within the console, each as `Browser::open` takes it.
+    pub fn links(&self) -> Vec<String> {
+        let tags = self.html.split("<a ").skip(1).filter_map(|rest| rest.split('>').next());
+        let paths = tags.filter_map(|tag| tag.split_once("href=\"")?.1.split('"').next());
+        let paths = paths.filter_map(|to| match to.starts_with('?') {
+            true => Some(format!("{}{to}", self.path)),
+            false => to.strip_prefix("/console").map(Into::into),
+        });
+        paths.map(|path| path.replace("&amp;", "&")).collect()
     }
 
     pub fn asks_for_a_key(&self) -> bool {
@@ -65,7 +78,13 @@ impl<'a> Browser<'a> {
             let (name, value) = cookie.to_str().unwrap().split(';').next().unwrap().split_once('=').unwrap();
             self.cookies.insert(name.into(), value.into());
         }
-        Page { status: head.status.as_u16(), headers: head.headers, html: String::from_utf8(body.into()).unwrap() }
+        let path = path.split('?').next().unwrap().into();
+        Page {
+            path,
+            status: head.status.as_u16(),
+            headers: head.headers,
+            html: String::from_utf8(body.into()).unwrap(),
+        }
     }
 
     /// `path` follows `/console`.

@@ -7,36 +7,19 @@ use axum::response::{IntoResponse, Redirect, Response};
 use bytes::Bytes;
 use http::Method;
 use http::request::Parts;
-use serde_json::json;
+use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 
 use super::Console;
 use super::pages::{payout, sign_in};
 use super::session::{self, Cookie, Session};
+use super::view::layout;
 use super::visit::{Fields, Visit, checked};
 use crate::error::{Code, Result};
 use crate::keys;
-use crate::text::{self, sha256};
-
-/// What the page after an action says. The URL carries only the name, so a link cannot put words on a page.
-pub fn notice(name: &str) -> Option<&'static str> {
-    Some(match name {
-        "applied" => "Done. The timeline shows what was posted.",
-        "awaiting_approval" => "Proposed. Nothing is posted until a second person approves.",
-        "cancel" => "Cancelled, and its funds released.",
-        "review" => "It is in review, and can now be resolved.",
-        "approve-report" => "Approved. A job is applying its lines.",
-        "pause" => "Paused. Payouts are still accepted, and none is sent.",
-        "resume" => "That pause is lifted.",
-        "redrive" => "Sent back to the queue. A letter that fails again reopens.",
-        "discard" => "Discarded.",
-        "apply" => "Sent back to be applied as a new event.",
-        "close" => "Closed.",
-        "resend" => "Queued to be sent again.",
-        "ping" => "A test event is queued.",
-        "enable" => "Enabled. Resend what it missed.",
-        _ => return None,
-    })
-}
+use crate::payouts::operator::Acted;
+use crate::text::{label, sha256};
 
 pub async fn submit(
     State(console): State<Console>,
@@ -50,7 +33,7 @@ pub async fn submit(
         return start_session(&console, &request, &form).await.unwrap_or_else(refused);
     }
     match Visit::begin(&console, &request).await {
-        Ok(Some(visit)) => visit.respond(act(&visit, &request, &action, &form).await),
+        Ok(Some(visit)) => layout::respond(&visit, act(&visit, &request, &action, &form).await),
         Ok(None) => refused(Code::Unauthorized.because("the session has ended, so nothing was changed; sign in again")),
         Err(error) => refused(error),
     }
@@ -70,39 +53,63 @@ async fn start_session(console: &Console, request: &Parts, form: &Fields) -> Res
 async fn act(visit: &Visit, request: &Parts, action: &str, form: &Fields) -> Result<Response> {
     session::check_csrf(request, Some(&visit.csrf), form.get("csrf"))?;
     let id = form.optional("id").map(checked).transpose()?.unwrap_or_default();
-    let why = json!({"reason": form.get("reason")});
-    let (method, path, body, page) = match action {
-        "sign-out" => {
-            return Ok((Cookie::SESSION.set(request, "", Duration::ZERO), Redirect::to("/console")).into_response());
+    match action {
+        "sign-out" => Ok((Cookie::SESSION.set(request, "", Duration::ZERO), Redirect::to("/console")).into_response()),
+        "resolve" | "approve" => rule(visit, action, id, form).await,
+        _ => {
+            let change = Change::of(action, id, form)?;
+            visit.send::<IgnoredAny>(change.method, &change.path, &change.body).await?;
+            Ok(done(&change.next_page, action))
         }
-        "resolve" | "approve" => return rule(visit, action, id, form).await,
-        "cancel" | "review" => (Method::POST, format!("payouts/{id}/{action}"), why, format!("payouts/{id}")),
-        "pause" => {
-            let body = json!({"source": form.optional("source"), "reason": form.get("reason")});
-            (Method::POST, "payouts/pause".into(), body, "pauses".into())
-        }
-        "resume" => {
-            let body =
-                json!({"source": form.optional("source"), "reason": form.get("reason"), "version": version(form)});
-            (Method::POST, "payouts/resume".into(), body, "pauses".into())
-        }
-        "approve-report" => (Method::POST, format!("reports/{id}/approve"), why, format!("reconciliation/{id}")),
-        "redrive" => {
-            let body = json!({"id": form.optional("id"), "reason": form.optional("code")});
-            (Method::POST, "dead-letters/redrive".into(), body, format!("dead-letters/{id}"))
-        }
-        "discard" | "apply" => (Method::POST, format!("dead-letters/{id}/{action}"), why, format!("dead-letters/{id}")),
-        "close" => {
-            let body = json!({"reason": form.get("reason"), "version": version(form)});
-            (Method::POST, format!("breaks/{id}/close"), body, format!("breaks/{id}"))
-        }
-        "resend" => (Method::POST, format!("deliveries/{id}/resend"), json!({}), format!("deliveries/{id}")),
-        "ping" => (Method::POST, format!("endpoints/{id}/test"), json!({}), format!("endpoints/{id}")),
-        "enable" => (Method::PUT, format!("endpoints/{id}"), json!({"enabled": true}), format!("endpoints/{id}")),
-        _ => return Err(Code::NotFound.because("there is no such action")),
-    };
-    visit.call(method, &format!("/v1/{path}"), Some(body)).await?;
-    Ok(done(&page, action))
+    }
+}
+
+/// The one call to the API that a form stands for.
+struct Change {
+    method: Method,
+    path: String,
+    body: Value,
+    next_page: String,
+}
+
+impl Change {
+    fn of(action: &str, id: &str, form: &Fields) -> Result<Self> {
+        let post = |path: &str, body, next_page: &str| Self {
+            method: Method::POST,
+            path: format!("/v1/{path}"),
+            body,
+            next_page: next_page.into(),
+        };
+        // The API and the console have the same path for most things.
+        let post_to = |section: &str, verb: &str, body| {
+            let thing = format!("{section}/{id}");
+            post(&format!("{thing}/{verb}"), body, &thing)
+        };
+        let reason = form.get("reason");
+        let source = form.optional("source");
+        let why = json!({"reason": reason});
+        Ok(match action {
+            "cancel" | "review" => post_to("payouts", action, why),
+            "discard" | "apply" => post_to("dead-letters", action, why),
+            "close" => post_to("breaks", action, json!({"reason": reason, "version": version(form)})),
+            "resend" => post_to("deliveries", action, json!({})),
+            "ping" => post_to("endpoints", "test", json!({})),
+            "pause" => post("payouts/pause", json!({"source": source, "reason": reason}), "pauses"),
+            "resume" => {
+                post("payouts/resume", json!({"source": source, "reason": reason, "version": version(form)}), "pauses")
+            }
+            "approve-report" => post(&format!("reports/{id}/approve"), why, &format!("reconciliation/{id}")),
+            "redrive" => {
+                let body = json!({"id": form.optional("id"), "reason": form.optional("code")});
+                post("dead-letters/redrive", body, &format!("dead-letters/{id}"))
+            }
+            "enable" => {
+                let endpoint = format!("endpoints/{id}");
+                Self { method: Method::PUT, ..post(&endpoint, json!({"enabled": true}), &endpoint) }
+            }
+            _ => return Err(Code::NotFound.because("there is no such action")),
+        })
+    }
 }
 
 /// The version of the thing that the form's page showed. Nothing has version 0, so a form without one is refused.
@@ -114,22 +121,39 @@ fn done(page: &str, notice: &str) -> Response {
     Redirect::to(&format!("/console/{}?done={notice}", page.trim_end_matches('/'))).into_response()
 }
 
+/// The body of a resolution or an approval, as it was typed. The API checks it.
+#[derive(Serialize)]
+struct Ruling<'a> {
+    outcome: &'a str,
+    reason: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    evidence: Option<&'a str>,
+    version: Option<u64>,
+    dry_run: bool,
+}
+
 /// Resolves or approves, but only when the form proves that the person has seen the entries that would now be posted.
 async fn rule(visit: &Visit, action: &str, id: &str, form: &Fields) -> Result<Response> {
     let path = format!("/v1/payouts/{id}/{action}");
-    let mut body = json!({"outcome": form.get("outcome"), "reason": form.get("reason")});
-    if action == "resolve" {
-        body["evidence"] = form.get("evidence").into();
-    }
-    let mut dry_run = body.clone();
-    dry_run["dry_run"] = true.into();
-    let preview = visit.call(Method::POST, &path, Some(dry_run)).await?;
-    let seen = ["entries", "state", "funds", "review", "proposal", "provider_status"].map(|name| &preview[name]);
-    let shown = sha256(text::json(&(seen, form.get("outcome"))).as_bytes());
+    let trial = Ruling {
+        outcome: form.get("outcome"),
+        reason: form.get("reason"),
+        evidence: (action == "resolve").then(|| form.get("evidence")),
+        version: None,
+        dry_run: true,
+    };
+    let preview: Acted = visit.send(Method::POST, &path, &trial).await?;
+    let shown = digest(&preview, trial.outcome);
     if form.get("shown") != shown {
-        return Ok(visit.show(payout::confirmation(visit, action, form, &preview, &shown)));
+        return Ok(layout::show(visit, payout::confirmation(visit, action, form, &preview, &shown)));
     }
-    body["version"] = preview["version"].clone();
-    let result = visit.call(Method::POST, &path, Some(body)).await?;
-    Ok(done(&format!("payouts/{id}"), result["status"].as_str().unwrap_or_default()))
+    let ruling = Ruling { version: Some(preview.payout.version), dry_run: false, ..trial };
+    let acted: Acted = visit.send(Method::POST, &path, &ruling).await?;
+    Ok(done(&format!("payouts/{id}"), &label(&acted.status)))
+}
+
+/// Changes when anything that a ruling rests on does.
+fn digest(Acted { payout, entries, .. }: &Acted, outcome: &str) -> String {
+    let seen = (entries, payout.state, payout.funds, &payout.review, &payout.proposal, &payout.provider_status);
+    sha256(json!([seen, outcome]).to_string().as_bytes())
 }

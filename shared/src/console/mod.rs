@@ -18,6 +18,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use http::request::Parts;
 use http::{HeaderValue, header};
+use view::layout;
 use visit::Visit;
 
 use crate::Stack;
@@ -72,7 +73,7 @@ async fn protect(mut response: Response) -> Response {
 
 async fn show(State(console): State<Console>, request: Parts) -> Response {
     match Visit::begin(&console, &request).await {
-        Ok(Some(visit)) => visit.respond(pages::route(&visit, request.uri.path()).await),
+        Ok(Some(visit)) => layout::respond(&visit, pages::route(&visit, request.uri.path()).await),
         Ok(None) => {
             let here = request.uri.path_and_query().map_or("", |here| here.as_str());
             pages::sign_in::page(&console, &request, here, None).into_response()

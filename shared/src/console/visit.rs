@@ -3,25 +3,28 @@
 use std::collections::BTreeMap;
 
 use axum::body::{Body, to_bytes};
-use axum::response::Response;
 use bytes::Bytes;
+use http::Method;
 use http::request::Parts;
-use http::{Method, StatusCode};
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tower::ServiceExt;
 
 use super::Console;
 use super::session::Session;
-use super::view::layout::{self, Page};
-use crate::error::{Code, OrTransient, Result};
+use crate::api::models::ErrorBody;
+use crate::error::{Code, Error, OrTransient, Result};
 use crate::keys::{self, Access, ApiKey};
 use crate::platform::http::form;
-use crate::search::Findable;
-use crate::text::{check_name, label};
+use crate::search::{Findable, Found, Matches};
+use crate::store::Page;
+use crate::text::{check_name, json, label};
 
 const ROWS: &str = "50";
+
+/// One page of one of the API's lists. In the console, a *page* is a web page.
+pub type List<T> = Page<T>;
 
 /// A query string or a form. What is absent reads as empty.
 pub struct Fields(BTreeMap<String, String>);
@@ -73,20 +76,7 @@ impl Visit {
         self.key.role.may(access)
     }
 
-    pub fn respond(&self, response: Result<Response>) -> Response {
-        response.unwrap_or_else(|error| layout::render(self, error.code().status(), Page::failure(&error)))
-    }
-
-    pub fn show(&self, page: Page) -> Response {
-        layout::render(self, StatusCode::OK, page)
-    }
-
     pub async fn bytes(&self, method: Method, target: &str, body: Body) -> Result<Bytes> {
-        #[derive(Deserialize)]
-        struct Refusal {
-            error: Code,
-            message: String,
-        }
         let request = http::Request::builder().method(method).uri(target).extension(self.key.clone()).body(body);
         let request = request.map_err(|error| Code::InvalidRequest.because(error.to_string()))?;
         let Ok(response) = self.console.api.clone().oneshot(request).await;
@@ -95,33 +85,39 @@ impl Visit {
         if is_success {
             return Ok(bytes);
         }
-        let Refusal { error, message } = serde_json::from_slice(&bytes).or_transient("reading the API's refusal")?;
+        let ErrorBody { error, message } = serde_json::from_slice(&bytes).or_transient("reading the API's refusal")?;
         Err(error.because(message))
     }
 
-    pub async fn call(&self, method: Method, target: &str, body: Option<Value>) -> Result<Value> {
-        let body = body.map_or_else(Body::empty, |body| body.to_string().into());
+    /// `T` is the type that the route's handler answers with.
+    async fn call<T: DeserializeOwned>(&self, method: Method, target: &str, body: Body) -> Result<T> {
         serde_json::from_slice(&self.bytes(method, target, body).await?).or_transient("reading the API's answer")
     }
 
+    pub async fn send<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T> {
+        self.call(method, path, json(body).into()).await
+    }
+
     /// Empty parameters are left out.
-    pub async fn get(&self, path: &str, query: &[(&str, &str)]) -> Result<Value> {
+    pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<T> {
         let query = form(query.iter().copied().filter(|(_, value)| !value.is_empty()));
-        self.call(Method::GET, &format!("{path}?{query}"), None).await
+        self.call(Method::GET, &format!("{path}?{query}"), Body::empty()).await
     }
 
     /// The page of a list that this visit's cursor asks for.
-    pub async fn list(&self, path: &str, query: &[(&str, &str)]) -> Result<Value> {
+    pub async fn list<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<List<T>> {
         self.get(path, &[query, &[("limit", ROWS), ("cursor", self.query.get("cursor"))]].concat()).await
     }
 
     /// One thing with its timeline, as the search gives it.
-    pub async fn find(&self, kind: Findable, id: &str) -> Result<Value> {
-        let mut matches = self.get("/v1/find", &[("q", checked(id)?)]).await?;
-        let mut matches = matches["data"].as_array_mut().into_iter().flatten();
-        let found = matches.find(|found| found["id"] == id && found["kind"] == json!(kind)).map(Value::take);
-        found.ok_or_else(|| Code::NotFound.because(format!("there is no {} {id}", label(&kind).replace('_', " "))))
+    pub async fn find(&self, kind: Findable, id: &str) -> Result<Found> {
+        let matches: Matches = self.get("/v1/find", &[("q", checked(id)?)]).await?;
+        matches.data.into_iter().find(|found| found.id == id && found.kind == kind).ok_or_else(|| missing(kind, id))
     }
+}
+
+pub fn missing(kind: Findable, id: &str) -> Error {
+    Code::NotFound.because(format!("there is no {} {id}", label(&kind).replace('_', " ")))
 }
 
 /// An id that is safe to put in a path.

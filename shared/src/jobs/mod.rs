@@ -14,4 +14,4 @@ mod view;
 
 pub use commit::cancel;
 pub use job::*;
-pub use view::View;
+pub use view::{FileView, View};

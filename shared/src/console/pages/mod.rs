@@ -14,6 +14,7 @@ pub mod sign_in;
 
 use axum::response::Response;
 
+use super::view::layout;
 use super::visit::Visit;
 use crate::error::{Code, Result};
 
@@ -41,5 +42,5 @@ pub async fn route(visit: &Visit, path: &str) -> Result<Response> {
         ["deliveries", id] => endpoints::delivery(visit, id).await,
         _ => Err(Code::NotFound.because("there is no such page")),
     };
-    page.map(|page| visit.show(page))
+    page.map(|page| layout::show(visit, page))
 }

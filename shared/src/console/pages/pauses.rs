@@ -1,26 +1,30 @@
 use maud::{Markup, html};
-use serde_json::Value;
 
 use crate::Result;
+use crate::api::models::Sources;
 use crate::console::view::forms::{form, hidden, line};
 use crate::console::view::layout::{Page, card, empty, facts};
-use crate::console::view::values::{items, plain, text, time};
-use crate::console::visit::Visit;
+use crate::console::view::values::{optional, text, time};
+use crate::console::visit::{List, Visit};
 use crate::keys::Access;
+use crate::payouts::pause::Pause;
 
-pub fn subject(pause: &Value) -> &str {
-    pause["source"].as_str().unwrap_or("every source")
+pub fn subject(pause: &Pause) -> &str {
+    pause.source.as_deref().unwrap_or("every source")
 }
 
 pub async fn page(visit: &Visit) -> Result<Page> {
-    let (pauses, sources) = tokio::try_join!(visit.get("/v1/payouts/pauses", &[]), visit.get("/v1/sources", &[]))?;
+    let (pauses, sources) = tokio::try_join!(
+        visit.get::<List<Pause>>("/v1/payouts/pauses", &[]),
+        visit.get::<Sources>("/v1/sources", &[])
+    )?;
     let pausing = html! {
         label {
             span { "Source" }
             select name="source" {
                 option value="" { "Every source" }
-                @for source in items(&sources["data"]).iter().filter(|source| source["payouts"] == true) {
-                    option { (text(&source["name"])) }
+                @for source in sources.page.data.iter().filter(|source| source.payouts) {
+                    option { (source.name) }
                 }
             }
         }
@@ -30,8 +34,8 @@ pub async fn page(visit: &Visit) -> Result<Page> {
     let body = html! {
         .split {
             div {
-                @for pause in items(&pauses["data"]) { (in_force(visit, pause)) }
-                @if items(&pauses["data"]).is_empty() { .card { (empty("Nothing is paused", "Payouts are being sent.")) } }
+                @for pause in &pauses.data { (in_force(visit, pause)) }
+                @if pauses.data.is_empty() { .card { (empty("Nothing is paused", "Payouts are being sent.")) } }
             }
             @if visit.may(Access::Operate) { (card("Pause", form(visit, "pause", "", pausing))) }
         }
@@ -39,17 +43,21 @@ pub async fn page(visit: &Visit) -> Result<Page> {
     Ok(Page::of("Pauses", "A pause stops payouts being sent. They are still accepted, and polling goes on.", body))
 }
 
-fn in_force(visit: &Visit, pause: &Value) -> Markup {
+fn in_force(visit: &Visit, pause: &Pause) -> Markup {
     let resuming = html! {
-        (hidden("source", &plain(&pause["source"])))
-        (hidden("version", &plain(&pause["version"])))
+        (hidden("source", pause.source.as_deref().unwrap_or_default()))
+        (hidden("version", &pause.version.map(|version| version.to_string()).unwrap_or_default()))
         (line("reason", "Reason for resuming", "What was fixed"))
         button { "Resume" }
     };
     let body = html! {
-        (facts([("Reason", text(&pause["reason"])), ("By", text(&pause["by"]["name"])), ("Since", time(&pause["at"]))]))
+        (facts([
+            ("Reason", text(&pause.reason)),
+            ("By", optional(&pause.by, |by| text(&by.name))),
+            ("Since", optional(&pause.at, time)),
+        ]))
         // One that no key set is in the settings, and is lifted there.
-        @if visit.may(Access::Operate) && !pause["by"].is_null() { (form(visit, "resume", "", resuming)) }
+        @if visit.may(Access::Operate) && pause.by.is_some() { (form(visit, "resume", "", resuming)) }
     };
     card(&format!("Paused: {}", subject(pause)), body)
 }

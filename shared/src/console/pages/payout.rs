@@ -1,60 +1,63 @@
 //! One payout, and ruling on it.
 
 use maud::{Markup, html};
-use serde_json::Value;
 
 use crate::Result;
 use crate::console::view::forms::{form, hidden, line, with_reason};
 use crate::console::view::layout::{Page, card, facts};
 use crate::console::view::timeline::{legs, timeline};
-use crate::console::view::values::{badge, code, href, items, money, phrase, plain, sentence, text, time};
-use crate::console::visit::{Fields, Visit};
+use crate::console::view::values::{badge, code, href, listed, money, optional, phrase, sentence, text, time, variant};
+use crate::console::visit::{Fields, Visit, missing};
 use crate::keys::Access;
-use crate::search::Findable;
+use crate::payouts::operator::Acted;
+use crate::payouts::view::View as Payout;
+use crate::payouts::{Funds, Resolution, State, Verdict};
+use crate::search::{Findable, Thing};
+use crate::text::label;
 
-fn lead(payout: &Value) -> Markup {
-    html! { (money(payout)) (badge(&payout["state"])) " Funds are " (text(&payout["funds"])) "." }
+fn lead(payout: &Payout) -> Markup {
+    html! { (money(&payout.money)) (badge(&payout.state)) " Funds are " (variant(&payout.funds)) "." }
 }
 
 pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
     let found = visit.find(Findable::Payout, id).await?;
-    let (payout, review) = (&found["detail"], &found["detail"]["review"]);
+    let Thing::Payout(payout) = &found.detail else { return Err(missing(Findable::Payout, id)) };
     let details = facts([
-        ("Id", code(&payout["id"])),
-        ("Client", text(&payout["client"])),
-        ("Account", text(&payout["account"])),
-        ("Source", text(&payout["source"])),
-        ("Beneficiary", text(&payout["beneficiary"])),
-        ("Rail", text(&payout["rail"])),
-        ("Provider's id", code(&payout["provider_payout_id"])),
-        ("Provider says", text(&payout["provider_status"])),
-        ("Failure", text(&payout["failure_reason"])),
-        ("Fee", text(&payout["fee"])),
-        ("Attempts", text(&payout["attempts"])),
-        ("Waiting for", text(&payout["waiting_for"])),
-        ("Next check", time(&payout["next_check_at"])),
-        ("Created", time(&payout["created_at"])),
+        ("Id", code(&payout.id)),
+        ("Client", text(&payout.client)),
+        ("Account", text(&payout.account)),
+        ("Source", text(&payout.source)),
+        ("Beneficiary", listed(&payout.beneficiary)),
+        ("Rail", optional(&payout.rail, text)),
+        ("Provider's id", optional(&payout.provider_payout_id, code)),
+        ("Provider says", optional(&payout.provider_status, text)),
+        ("Failure", optional(&payout.failure_reason, text)),
+        ("Fee", text(&payout.fee)),
+        ("Attempts", text(&payout.attempts)),
+        ("Waiting for", optional(&payout.waiting_for, text)),
+        ("Next check", optional(&payout.next_check_at, time)),
+        ("Created", time(&payout.created_at)),
     ]);
     let body = html! {
-        @if !review.is_null() {
-            p.notice.warn { strong { (phrase(&review["reason"])) ": " } (text(&review["detail"])) }
+        @if let Some(review) = &payout.review {
+            p.notice.warn { strong { (phrase(&review.reason)) ": " } (review.detail) }
         }
         .split {
             (timeline(&found))
             div {
-                @if !payout["proposal"].is_null() { (proposal(visit, id, &payout["proposal"])) }
-                @if visit.may(Access::Operate) && !review.is_null() { (resolution(visit, id)) }
-                @if visit.may(Access::Pay) && payout["state"] == "created" {
+                @if let Some(proposed) = &payout.proposal { (proposal(visit, id, proposed)) }
+                @if visit.may(Access::Operate) && payout.review.is_some() { (resolution(visit, id)) }
+                @if visit.may(Access::Pay) && payout.state == State::Created {
                     (card("Cancel", with_reason(visit, "cancel", id, "Cancel this payout")))
                 }
-                @if visit.may(Access::Operate) && payout["funds"] == "reserved" && review.is_null() {
+                @if visit.may(Access::Operate) && payout.funds == Funds::Reserved && payout.review.is_none() {
                     (card("If it is stuck", with_reason(visit, "review", id, "Take it to review")))
                 }
                 (card("Details", details))
             }
         }
     };
-    Ok(Page::new("Payouts", plain(&payout["reference"]), lead(payout), body))
+    Ok(Page::new("Payouts", &payout.reference, lead(payout), body))
 }
 
 fn resolution(visit: &Visit, id: &str) -> Markup {
@@ -71,25 +74,25 @@ fn resolution(visit: &Visit, id: &str) -> Markup {
     card("Resolve", form(visit, "resolve", id, fields))
 }
 
-fn proposal_facts(proposal: &Value) -> Markup {
+fn proposal_facts(proposal: &Resolution) -> Markup {
     facts([
-        ("Outcome", badge(&proposal["outcome"])),
-        ("Fee", text(&proposal["fee"])),
-        ("Proposed by", text(&proposal["by"]["name"])),
-        ("Reason", text(&proposal["reason"])),
-        ("Evidence", text(&proposal["evidence"])),
+        ("Outcome", badge(&proposal.outcome)),
+        ("Fee", optional(&proposal.fee, text)),
+        ("Proposed by", text(&proposal.by.name)),
+        ("Reason", text(&proposal.reason)),
+        ("Evidence", text(&proposal.evidence)),
     ])
 }
 
-fn proposal(visit: &Visit, id: &str, proposal: &Value) -> Markup {
+fn proposal(visit: &Visit, id: &str, proposal: &Resolution) -> Markup {
     let approval = html! {
-        (hidden("outcome", &plain(&proposal["outcome"])))
+        (hidden("outcome", &label(&proposal.outcome)))
         (line("reason", "Your reason for approving", "What you checked"))
         button.primary { "Preview and approve" }
     };
     let body = html! {
         (proposal_facts(proposal))
-        @if proposal["by"]["id"] == visit.key.actor.id.as_str() {
+        @if proposal.by.id == visit.key.actor.id {
             p.muted { "You proposed this, so someone else must approve it." }
         } @else if visit.may(Access::Operate) {
             (form(visit, "approve", id, approval))
@@ -99,17 +102,18 @@ fn proposal(visit: &Visit, id: &str, proposal: &Value) -> Markup {
 }
 
 /// The entries that a ruling would post. `shown` goes back with the form, as proof of what was seen.
-pub fn confirmation(visit: &Visit, action: &str, entered: &Fields, preview: &Value, shown: &str) -> Page {
-    let (entries, outcome) = (items(&preview["entries"]), entered.get("outcome"));
+pub fn confirmation(visit: &Visit, action: &str, entered: &Fields, preview: &Acted, shown: &str) -> Page {
+    let Acted { payout, entries, .. } = preview;
+    let outcome = entered.get("outcome");
     let posting = html! {
-        @if outcome == "send" {
-            p { "This sends " (money(preview)) " from " (text(&preview["account"])) " to " (text(&preview["beneficiary"])) "." }
+        @if outcome == label(&Verdict::Send) {
+            p { "This sends " (money(&payout.money)) " from " (payout.account) " to " (listed(&payout.beneficiary)) "." }
         } @else if entries.is_empty() {
             p { "This posts no entries: the money is already where this outcome puts it." }
         }
         @for entry in entries {
-            h3 { (phrase(&entry["kind"])) ", on " (text(&preview["account"])) " in " (text(&preview["currency"])) }
-            (legs(&entry["legs"]))
+            h3 { (phrase(&entry.kind)) ", on " (payout.account) " in " (payout.money.currency.code()) }
+            (legs(&entry.legs))
         }
         p.cap { "Entries are never edited. A mistake takes another resolution to undo." }
     };
@@ -117,17 +121,17 @@ pub fn confirmation(visit: &Visit, action: &str, entered: &Fields, preview: &Val
         @for name in ["outcome", "reason", "evidence"] { (hidden(name, entered.get(name))) }
         (hidden("shown", shown))
         @if action == "approve" {
-            (proposal_facts(&preview["proposal"]))
+            (optional(&payout.proposal, proposal_facts))
         } @else {
             (facts([
-                ("Outcome", badge(&outcome.into())),
+                ("Outcome", badge(&outcome)),
                 ("Reason", html! { (entered.get("reason")) }),
                 ("Evidence", html! { (entered.get("evidence")) }),
             ]))
         }
         .actions {
             button.primary { (sentence(action)) " as " (outcome) }
-            a.button href=(href(Findable::Payout, &preview["id"])) { "Back" }
+            a.button href=(href(Findable::Payout, &payout.id)) { "Back" }
         }
     };
     let body = html! {
@@ -136,8 +140,8 @@ pub fn confirmation(visit: &Visit, action: &str, entered: &Fields, preview: &Val
         }
         .halves {
             (card("What will be posted", posting))
-            (card("Nothing has changed yet", form(visit, action, &plain(&preview["id"]), confirm)))
+            (card("Nothing has changed yet", form(visit, action, &payout.id, confirm)))
         }
     };
-    Page::new("Payouts", format!("{} {}?", sentence(action), plain(&preview["reference"])), lead(preview), body)
+    Page::new("Payouts", format!("{} {}?", sentence(action), payout.reference), lead(payout), body)
 }

@@ -1,47 +1,65 @@
 //! Reconciled reports, and the breaks that they showed.
 
 use maud::{Markup, html};
-use serde_json::Value;
 
 use crate::Result;
 use crate::console::view::forms::{form, hidden, line as text_field, with_reason};
 use crate::console::view::layout::{Page, card, empty, facts};
-use crate::console::view::table::{Column, column, figures, paged, table, tabs};
+use crate::console::view::table::{Table, tabs};
 use crate::console::view::timeline::timeline;
-use crate::console::view::values::{age, badge, code, href, id_link, items, money, phrase, plain, text, time};
-use crate::console::visit::{Visit, checked};
+use crate::console::view::values::{
+    age, amount, badge, code, id_link, link, listed, money, optional, phrase, text, time, variant,
+};
+use crate::console::visit::{Visit, checked, missing};
 use crate::keys::Access;
-use crate::search::Findable;
+use crate::payouts::approval::Word;
+use crate::reports::breaks::{Break, Difference, State};
+use crate::reports::job::{Reconciled, ReconciledReport};
+use crate::reports::read::Line;
+use crate::reports::record::{Counts, Posting, Report};
+use crate::search::{Findable, Thing};
+use crate::text::label;
+
+type Count = fn(&Counts) -> u64;
 
 /// The counts of a report or of a `reconcile` job. Each is a break but the first.
-const COUNTS: [(&str, &str); 4] = [
-    ("Matched", "matched"),
-    ("Mismatched", "mismatched"),
-    ("Unknown to us", "unknown_to_us"),
-    ("Missing", "missing_from_report"),
+const COUNTS: [(&str, Count); 4] = [
+    ("Matched", |counts| counts.matched),
+    ("Mismatched", |counts| counts.mismatched),
+    ("Unknown to us", |counts| counts.unknown_to_us),
+    ("Missing", |counts| counts.missing_from_report),
 ];
 
-fn count_columns() -> [Column<'static>; 4] {
-    COUNTS.map(|(heading, name)| figures(heading, move |report| text(&report["counts"][name])))
+fn with_counts<'a, T: 'a>(mut table: Table<'a, T>, counts_of: fn(&T) -> &Counts) -> Table<'a, T> {
+    for (heading, count) in COUNTS {
+        table = table.figures(heading, move |row| text(&count(counts_of(row))));
+    }
+    table
+}
+
+fn name(report: &Report) -> Markup {
+    html! {
+        a href={ "/console/reconciliation/" (report.id) } { (report.name) }
+        small {
+            (report.source)
+            @if let Some(period) = report.summary.period { " · " (period.first) " to " (period.last) }
+            @if report.version != 1 { " · version " (report.version) }
+        }
+        @if report.summary.balanced == Some(false) { span.badge.bad { "does not balance" } }
+    }
+}
+
+fn reported(line: &Line) -> Markup {
+    amount(line.amount, line.currency.code())
 }
 
 pub async fn reports(visit: &Visit) -> Result<Page> {
     let reports = visit.list("/v1/reports", &[]).await?;
-    let name = |report: &Value| {
-        html! {
-            a href={ "/console/reconciliation/" (plain(&report["id"])) } { (text(&report["name"])) }
-            small {
-                (text(&report["source"]))
-                @if let Some(first) = report["period"]["first"].as_str() { " · " (first) " to " (text(&report["period"]["last"])) }
-                @if report["version"] != 1 { " · version " (text(&report["version"])) }
-            }
-            @if report["balanced"] == false { span.badge.bad { "does not balance" } }
-        }
-    };
-    let mut columns = vec![column("Report", name), column("Reconciled", |report| time(&report["reconciled_at"]))];
-    columns.extend(count_columns());
+    let table =
+        Table::<Report>::new().column("Report", name).column("Reconciled", |report| time(&report.reconciled_at));
+    let table = with_counts(table, |report| &report.counts);
     let help = "Check a provider's report or a bank statement against your payouts with `settlehook reconcile`.";
-    let body = paged(visit, &reports, &columns, empty("Nothing has been reconciled", help));
+    let body = table.paged(visit, &reports, empty("Nothing has been reconciled", help));
     Ok(Page::of(
         "Reconciliation",
         "Reports checked against your payouts, newest first. What disagrees is a break.",
@@ -50,46 +68,48 @@ pub async fn reports(visit: &Visit) -> Result<Page> {
 }
 
 pub async fn report(visit: &Visit, id: &str) -> Result<Page> {
-    let report = visit.get(&format!("/v1/reports/{}", checked(id)?), &[]).await?;
+    let report: Report = visit.get(&format!("/v1/reports/{}", checked(id)?), &[]).await?;
+    let summary = &report.summary;
     let details = facts([
-        ("Id", code(&report["id"])),
-        ("Source", text(&report["source"])),
-        ("Format", text(&report["format"])),
-        ("Lines", text(&report["lines"])),
-        ("First day", text(&report["period"]["first"])),
-        ("Last day", text(&report["period"]["last"])),
-        ("Version", text(&report["version"])),
-        ("Uploaded by", text(&report["uploaded_by"]["name"])),
-        ("Approved by", text(&report["approval"]["by"]["name"])),
-        ("Balances", text(&report["balanced"])),
-        ("Awaiting a return", text(&report["counts"]["awaiting_return"])),
-        ("Accounts not listed", text(&report["counts"]["unread_accounts"])),
-        ("Near the period's edge", text(&report["counts"]["timing_differences"])),
-        ("Not about payouts", text(&report["counts"]["not_payouts"])),
-        ("Job, kept 7 days", id_link(Findable::Job, &report["job"])),
+        ("Id", code(&report.id)),
+        ("Source", text(&report.source)),
+        ("Format", variant(&summary.format)),
+        ("Lines", text(&summary.lines)),
+        ("First day", optional(&summary.period, |period| text(&period.first))),
+        ("Last day", optional(&summary.period, |period| text(&period.last))),
+        ("Version", text(&report.version)),
+        ("Uploaded by", optional(&report.uploaded_by, |by| text(&by.name))),
+        ("Approved by", optional(&report.approval, |approval| text(&approval.by.name))),
+        ("Balances", optional(&summary.balanced, text)),
+        ("Awaiting a return", text(&report.counts.awaiting_return)),
+        ("Accounts not listed", text(&report.counts.unread_accounts)),
+        ("Near the period's edge", text(&report.counts.timing_differences)),
+        ("Not about payouts", text(&report.counts.not_payouts)),
+        ("Job, kept 7 days", id_link(Findable::Job, &report.job)),
     ]);
     let body = html! {
-        @for warning in items(&report["warnings"]) { p.notice.warn { (text(warning)) } }
+        @for warning in &summary.warnings { p.notice.warn { (warning) } }
         .tiles {
-            @for (heading, name) in COUNTS { .tile { span.name { (heading) } strong { (text(&report["counts"][name])) } } }
+            @for (heading, count) in COUNTS { .tile { span.name { (heading) } strong { (count(&report.counts)) } } }
         }
-        @if report["word"] == "one_person" { (approval(visit, id, &report)) }
+        @if report.word == Word::OnePerson { (approval(visit, id, &report)) }
         (card("Details", details))
     };
-    let lead = html! { "Reconciled " (time(&report["reconciled_at"])) ". " a href="/console/breaks" { "See the open breaks" } };
-    Ok(Page::new("Reconciliation", plain(&report["name"]), lead, body))
+    let lead =
+        html! { "Reconciled " (time(&report.reconciled_at)) ". " a href="/console/breaks" { "See the open breaks" } };
+    Ok(Page::new("Reconciliation", &report.name, lead, body))
 }
 
-fn approval(visit: &Visit, id: &str, report: &Value) -> Markup {
-    let columns = [
-        column("Would post", |it| html! { (phrase(&it["kind"])) }),
-        figures("Entries", |it| text(&it["entries"])),
-        figures("Amount", money),
-    ];
+fn approval(visit: &Visit, id: &str, report: &Report) -> Markup {
+    let is_uploader = report.uploaded_by.as_ref().is_some_and(|by| by.id == visit.key.actor.id);
+    let table = Table::<Posting>::new()
+        .column("Would post", |it| html! { (phrase(&it.kind)) })
+        .figures("Entries", |it| text(&it.entries))
+        .figures("Amount", |it| money(&it.money));
     let body = html! {
         p.muted { "One person uploaded this, so it moves no money until a second person approves it." }
-        @if !items(&report["would_post"]).is_empty() { (table(items(&report["would_post"]), &columns)) }
-        @if visit.may(Access::Operate) && report["uploaded_by"]["id"] != visit.key.actor.id.as_str() {
+        @if !report.would_post.is_empty() { (table.of(&report.would_post)) }
+        @if visit.may(Access::Operate) && !is_uploader {
             (with_reason(visit, "approve-report", id, "Approve as evidence"))
         }
     };
@@ -97,17 +117,16 @@ fn approval(visit: &Visit, id: &str, report: &Value) -> Markup {
 }
 
 /// The result of a `reconcile` job.
-pub fn result(result: &Value) -> Markup {
-    let mut columns = vec![column("Report", |report| text(&report["name"]))];
-    columns.extend(count_columns());
+pub fn result(result: &Reconciled) -> Markup {
+    let table = Table::<ReconciledReport>::new().column("Report", |report| text(&report.name));
     let body = html! {
-        (table(items(&result["reports"]), &columns))
-        @for warning in items(&result["reports"]).iter().flat_map(|report| items(&report["summary"]["warnings"])) {
-            p.cap { (text(warning)) }
+        (with_counts(table, |report| &report.counts).of(&result.reports))
+        @for warning in result.reports.iter().flat_map(|report| &report.summary.warnings) {
+            p.cap { (warning) }
         }
-        @if result["dry_run"] == true {
+        @if result.dry_run {
             p.cap { "A dry run: nothing was applied, and no break was opened." }
-        } @else if result["breaks"] != 0 {
+        } @else if result.breaks != 0 {
             p.cap { a href="/console/breaks" { "See the open breaks" } }
         }
     };
@@ -116,63 +135,58 @@ pub fn result(result: &Value) -> Markup {
 
 pub async fn breaks(visit: &Visit) -> Result<Page> {
     let breaks = visit.list("/v1/breaks", &[("state", visit.query.get("state"))]).await?;
-    let columns = [
-        column(
-            "Break",
-            |it| html! { a href=(href(Findable::Break, &it["id"])) { (phrase(&it["kind"])) } small { (text(&it["detail"])) } },
-        ),
-        column("Reference", |it| text(&it["line"]["reference"])),
-        figures("Reported", |it| money(&it["line"])),
-        column("Source", |it| text(&it["source"])),
-        column("Age", |it| age(visit.now, &it["opened_at"])),
-    ];
+    let table = Table::<Break>::new()
+        .column("Break", |it| html! { (link(Findable::Break, &it.id, &phrase(&it.kind))) small { (it.detail) } })
+        .column("Reference", |it| optional(&it.line, |line| optional(&line.reference, text)))
+        .figures("Reported", |it| optional(&it.line, reported))
+        .column("Source", |it| text(&it.source))
+        .column("Age", |it| age(visit.now, it.opened_at));
     let body = html! {
-        (tabs(visit, "state", "Open", ["timing", "closed"]))
-        (paged(visit, &breaks, &columns, empty("No breaks here", "One opens when a report and your payouts disagree.")))
+        (tabs(visit, "state", "Open", [State::Timing, State::Closed].map(|state| label(&state))))
+        (table.paged(visit, &breaks, empty("No breaks here", "One opens when a report and your payouts disagree.")))
     };
     Ok(Page::of("Breaks", "Oldest first. A break stays open until evidence or a person explains it.", body))
 }
 
 pub async fn one_break(visit: &Visit, id: &str) -> Result<Page> {
     let found = visit.find(Findable::Break, id).await?;
-    let (it, line) = (&found["detail"], &found["detail"]["line"]);
+    let Thing::Break(it) = &found.detail else { return Err(missing(Findable::Break, id)) };
+    let of_line = |show: fn(&Line) -> Markup| optional(&it.line, show);
     let details = facts([
-        ("Id", code(&it["id"])),
-        ("Payout", id_link(Findable::Payout, &it["payout_id"])),
-        ("Source", text(&it["source"])),
-        ("Report", code(&it["report"])),
-        ("Line", text(&line["line"])),
-        ("Reference", text(&line["reference"])),
-        ("Provider's id", code(&line["provider_payout_id"])),
-        ("Amount", money(line)),
-        ("Status", text(&line["status"])),
-        ("Date", text(&line["date"])),
-        ("Shown earlier", text(&it["earlier"])),
+        ("Id", code(&it.id)),
+        ("Payout", optional(&it.payout_id, |id| id_link(Findable::Payout, id))),
+        ("Source", text(&it.source)),
+        ("Report", code(&it.report)),
+        ("Line", of_line(|line| text(&line.line))),
+        ("Reference", of_line(|line| optional(&line.reference, text))),
+        ("Provider's id", of_line(|line| optional(&line.provider_payout_id, code))),
+        ("Amount", of_line(reported)),
+        ("Status", of_line(|line| text(&line.status))),
+        ("Date", of_line(|line| optional(&line.date, text))),
+        ("Shown earlier", listed(&it.earlier)),
     ]);
     let closing = html! {
-        (hidden("version", &plain(&it["version"])))
+        (hidden("version", &it.version.to_string()))
         (text_field("reason", "Reason", "Kept with your key's name"))
         button { "Close this break" }
     };
-    let columns = [
-        column("Field", |it| html! { (phrase(&it["field"])) }),
-        column("Ours", |it| text(&it["ours"])),
-        column("The report's", |it| text(&it["theirs"])),
-    ];
-    let differences = items(&it["differences"]);
+    let table = Table::<Difference>::new()
+        .column("Field", |it| html! { (phrase(&it.field)) })
+        .column("Ours", |it| text(&it.ours))
+        .column("The report's", |it| text(&it.theirs));
     let body = html! {
         .split {
             div {
-                @if !differences.is_empty() { (card("Differences", table(differences, &columns))) }
+                @if !it.differences.is_empty() { (card("Differences", table.of(&it.differences))) }
                 (timeline(&found))
             }
             div {
-                @if visit.may(Access::Operate) && it["state"] != "closed" {
+                @if visit.may(Access::Operate) && it.state != State::Closed {
                     (card("Close it, moving no money", form(visit, "close", id, closing)))
                 }
                 (card("Details", details))
             }
         }
     };
-    Ok(Page::new("Breaks", phrase(&it["kind"]), html! { (badge(&it["state"])) " " (text(&it["detail"])) }, body))
+    Ok(Page::new("Breaks", phrase(&it.kind), html! { (badge(&it.state)) " " (it.detail) }, body))
 }

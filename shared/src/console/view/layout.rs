@@ -5,10 +5,10 @@ use http::StatusCode;
 use maud::{DOCTYPE, Markup, html};
 
 use super::forms;
-use super::values::{sentence, words};
-use crate::console::actions;
+use super::notice::notice;
+use super::values::{phrase, sentence};
 use crate::console::visit::Visit;
-use crate::error::{Code, Error};
+use crate::error::{Code, Error, Result};
 use crate::keys::Access;
 use crate::text::label;
 
@@ -43,12 +43,12 @@ impl Page {
         Self::new(section, section, html! { (lead) }, body)
     }
 
-    pub fn failure(error: &Error) -> Self {
+    fn failure(error: &Error) -> Self {
         let body = html! {
             p.notice.bad role="alert" { (explain(error)) }
             p.muted { "Your browser's Back button returns to what you had entered." }
         };
-        Self::new("", sentence(&words(&label(&error.code()))), html! {}, body)
+        Self::new("", phrase(&error.code()), html! {}, body)
     }
 }
 
@@ -81,7 +81,16 @@ pub fn brand() -> Markup {
     html! { a.brand href="/console" { img src="/console/icon.svg" alt="" width="24" height="24"; "settlehook" } }
 }
 
-pub fn render(visit: &Visit, status: StatusCode, page: Page) -> Response {
+pub fn show(visit: &Visit, page: Page) -> Response {
+    render(visit, StatusCode::OK, page)
+}
+
+/// The response, or else a page that explains the error.
+pub fn respond(visit: &Visit, response: Result<Response>) -> Response {
+    response.unwrap_or_else(|error| render(visit, error.code().status(), Page::failure(&error)))
+}
+
+fn render(visit: &Visit, status: StatusCode, page: Page) -> Response {
     let body = html! {
         a.skip href="#main" { "Skip to the content" }
         .shell {
@@ -105,7 +114,7 @@ pub fn render(visit: &Visit, status: StatusCode, page: Page) -> Response {
                 }
             }
             main #main {
-                @if let Some(notice) = actions::notice(visit.query.get("done")) { p.notice.good role="status" { (notice) } }
+                @if let Some(notice) = notice(visit.query.get("done")) { p.notice.good role="status" { (notice) } }
                 h1 { (page.title) }
                 p.lead { (page.lead) }
                 (page.body)

@@ -3,6 +3,7 @@
 pub mod chart;
 pub mod forms;
 pub mod layout;
+mod notice;
 pub mod table;
 pub mod timeline;
 pub mod values;

@@ -1,61 +1,74 @@
 //! Tables, which stack into cards on a phone, with their filters and paging.
 
 use maud::{Markup, html};
-use serde_json::Value;
 
-use super::values::{items, sentence, words};
-use crate::console::visit::Visit;
+use super::layout::empty;
+use super::values::{sentence, words};
+use crate::console::visit::{List, Visit};
 
-pub struct Column<'a> {
+/// The columns in which rows of type `T` are shown.
+pub struct Table<'a, T>(Vec<Column<'a, T>>);
+
+struct Column<'a, T> {
     heading: &'static str,
     class: Option<&'static str>,
-    cell: Box<dyn Fn(&Value) -> Markup + 'a>,
+    cell: Box<dyn Fn(&T) -> Markup + 'a>,
 }
 
-pub fn column<'a>(heading: &'static str, cell: impl Fn(&Value) -> Markup + 'a) -> Column<'a> {
-    Column { heading, class: None, cell: Box::new(cell) }
-}
+impl<'a, T> Table<'a, T> {
+    pub fn new() -> Self {
+        Self(Vec::new())
+    }
 
-/// Aligned to the right.
-pub fn figures<'a>(heading: &'static str, cell: impl Fn(&Value) -> Markup + 'a) -> Column<'a> {
-    Column { class: Some("figures"), ..column(heading, cell) }
-}
+    pub fn column(mut self, heading: &'static str, cell: impl Fn(&T) -> Markup + 'a) -> Self {
+        self.0.push(Column { heading, class: None, cell: Box::new(cell) });
+        self
+    }
 
-pub fn table(rows: &[Value], columns: &[Column]) -> Markup {
-    html! {
-        table.rows {
-            thead { tr { @for column in columns { th scope="col" class=[column.class] { (column.heading) } } } }
-            tbody {
-                @for row in rows {
-                    tr {
-                        @for column in columns {
-                            td class=[column.class] data-label=(column.heading) { div { ((column.cell)(row)) } }
+    /// A column that is aligned to the right.
+    pub fn figures(mut self, heading: &'static str, cell: impl Fn(&T) -> Markup + 'a) -> Self {
+        self.0.push(Column { heading, class: Some("figures"), cell: Box::new(cell) });
+        self
+    }
+
+    pub fn of(&self, rows: &[T]) -> Markup {
+        html! {
+            table.rows {
+                thead { tr { @for column in &self.0 { th scope="col" class=[column.class] { (column.heading) } } } }
+                tbody {
+                    @for row in rows {
+                        tr {
+                            @for column in &self.0 {
+                                td class=[column.class] data-label=(column.heading) { div { ((column.cell)(row)) } }
+                            }
                         }
                     }
                 }
             }
         }
     }
-}
 
-/// One page of one of the API's lists.
-pub fn paged(visit: &Visit, page: &Value, columns: &[Column], when_empty: Markup) -> Markup {
-    let (rows, next) = (items(&page["data"]), page["next_cursor"].as_str());
-    let is_later = visit.query.optional("cursor").is_some();
-    html! {
-        .card.flush {
-            @if !rows.is_empty() {
-                (table(rows, columns))
-            } @else if next.is_some() || is_later {
-                (super::layout::empty("Nothing on this page", "Other pages may hold more."))
-            } @else {
-                (when_empty)
+    /// The table in a card, with links to the list's other pages.
+    pub fn paged(&self, visit: &Visit, list: &List<T>, when_empty: Markup) -> Markup {
+        let next = list.next_cursor.as_deref();
+        let is_later = visit.query.optional("cursor").is_some();
+        html! {
+            .card.flush {
+                @if !list.data.is_empty() {
+                    (self.of(&list.data))
+                } @else if next.is_some() || is_later {
+                    (empty("Nothing on this page", "Other pages may hold more."))
+                } @else {
+                    (when_empty)
+                }
             }
-        }
-        @if is_later || next.is_some() {
-            nav.pager aria-label="Pages" {
-                @if is_later { a.button href=(visit.query.with("cursor", "")) { "First page" } }
-                @if let Some(next) = next { a.button href=(visit.query.with("cursor", next)) rel="next" { "Next page" } }
+            @if is_later || next.is_some() {
+                nav.pager aria-label="Pages" {
+                    @if is_later { a.button href=(visit.query.with("cursor", "")) { "First page" } }
+                    @if let Some(next) = next {
+                        a.button href=(visit.query.with("cursor", next)) rel="next" { "Next page" }
+                    }
+                }
             }
         }
     }

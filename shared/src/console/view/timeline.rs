@@ -1,50 +1,53 @@
 //! A timeline, and the legs of a ledger entry.
 
 use maud::{Markup, html};
-use serde_json::Value;
 
 use super::layout::{card, empty};
-use super::values::{badge, grouped, href_of, items, plain, sentence, time, words};
+use super::values::{badge, grouped, link, phrase, time, words};
+use crate::ledger::{Leg, Side};
+use crate::search::{Found, Line};
+use crate::text::label;
 
-/// `found` is one match of the search.
-pub fn timeline(found: &Value) -> Markup {
-    let lines = items(&found["timeline"]);
+pub fn timeline(found: &Found) -> Markup {
     let body = html! {
-        @if found["timeline_capped"] == true { p.cap { "This history is long, so only its latest part is shown." } }
-        @if lines.is_empty() { (empty("Nothing has happened yet", "Reload in a moment.")) }
-        ol.timeline {
-            @for line in lines {
-                @let kind = plain(&line["kind"]);
-                @let title = if kind == "entry" { "Ledger entry".into() } else { sentence(&words(&kind)) };
-                li data-kind=(kind) {
-                    .head {
-                        @match href_of(&line["about"]).filter(|_| line["about"]["id"] != found["id"]) {
-                            Some(href) => a href=(href) { (title) },
-                            None => strong { (title) },
-                        }
-                        (badge(&line["state"]))
-                        @if let Some(by) = line["by"].as_str() { span.muted { "by " (by) } }
-                        (time(&line["at"]))
-                    }
-                    p { (plain(&line["what"])) }
-                    @if !line["legs"].is_null() { (legs(&line["legs"])) }
-                }
-            }
-        }
+        @if found.timeline_capped { p.cap { "This history is long, so only its latest part is shown." } }
+        @if found.timeline.is_empty() { (empty("Nothing has happened yet", "Reload in a moment.")) }
+        ol.timeline { @for line in &found.timeline { (item(found, line)) } }
     };
     card("Timeline", body)
 }
 
-pub fn legs(legs: &Value) -> Markup {
+fn item(found: &Found, line: &Line) -> Markup {
+    let is_ledger_entry = !line.legs.is_empty();
+    let title = if is_ledger_entry { "Ledger entry".into() } else { phrase(&line.kind) };
+    html! {
+        li data-kind=(line.kind) {
+            .head {
+                @if line.about.id == found.id {
+                    strong { (title) }
+                } @else {
+                    (link(line.about.kind, &line.about.id, &title))
+                }
+                (badge(&line.state))
+                @if let Some(by) = &line.by { span.muted { "by " (by) } }
+                (time(&line.at))
+            }
+            p { (line.what) }
+            @if is_ledger_entry { (legs(&line.legs)) }
+        }
+    }
+}
+
+pub fn legs(legs: &[Leg]) -> Markup {
     html! {
         table.legs {
             thead { tr { th scope="col" { "Book" } th.figures scope="col" { "Debit" } th.figures scope="col" { "Credit" } } }
             tbody {
-                @for leg in items(legs) {
+                @for leg in legs {
                     tr {
-                        td { (words(&plain(&leg["book"]))) }
-                        @for side in ["debit", "credit"] {
-                            td.figures { @if leg["side"] == side { (grouped(&plain(&leg["amount"]))) } }
+                        td { (words(&label(&leg.book))) }
+                        @for side in [Side::Debit, Side::Credit] {
+                            td.figures { @if leg.side == side { (grouped(&leg.amount.to_string())) } }
                         }
                     }
                 }

@@ -1,34 +1,50 @@
-//! Values from the API's JSON, as people read them. One that is absent renders as nothing.
+//! Values from the API, as people read them.
+
+use std::fmt::Display;
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use serde::Deserialize;
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
+use crate::money::{Decimal, Money};
+use crate::platform::http::form;
 use crate::search::Findable;
+use crate::text::label;
 
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
+pub fn text(value: &impl Display) -> Markup {
+    html! { (value.to_string()) }
 }
 
-pub fn plain(value: &Value) -> String {
+pub fn code(value: &impl Display) -> Markup {
+    html! { code { (text(value)) } }
+}
+
+/// An enum's variant, by the API's name for it.
+pub fn variant(value: &impl Serialize) -> Markup {
+    text(&label(value))
+}
+
+/// A value that is absent renders as nothing.
+pub fn optional<T>(value: &Option<T>, show: impl FnOnce(&T) -> Markup) -> Markup {
+    value.as_ref().map(show).unwrap_or_default()
+}
+
+/// A list or a map of any shape, on one line.
+pub fn listed(value: &impl Serialize) -> Markup {
+    text(&one_line(&json!(value)))
+}
+
+fn one_line(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
+        Value::Array(items) => items.iter().map(one_line).collect::<Vec<_>>().join(", "),
         Value::Object(members) => {
-            members.iter().map(|(name, value)| format!("{name}: {}", plain(value))).collect::<Vec<_>>().join(", ")
+            members.iter().map(|(name, value)| format!("{name}: {}", one_line(value))).collect::<Vec<_>>().join(", ")
         }
         other => other.to_string(),
     }
-}
-
-pub fn text(value: &Value) -> Markup {
-    html! { (plain(value)) }
-}
-
-pub fn code(value: &Value) -> Markup {
-    html! { @if !value.is_null() { code { (plain(value)) } } }
 }
 
 /// `NOT_FOUND` as `not found`.
@@ -41,17 +57,18 @@ pub fn sentence(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-/// `"NOT_FOUND"` as `Not found`.
-pub fn phrase(name: &Value) -> String {
-    sentence(&words(&plain(name)))
+/// `Code::NotFound` as `Not found`.
+pub fn phrase(name: &impl Serialize) -> String {
+    sentence(&words(&label(name)))
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(&count.to_string()), if count == 1 { "" } else { "s" })
 }
 
-pub fn badge(state: &Value) -> Markup {
-    let state = words(&plain(state));
+/// Coloured by its name, since a timeline gives the states of every kind of thing as text.
+pub fn badge(state: &impl Serialize) -> Markup {
+    let state = words(&label(state));
     let tone = match state.as_str() {
         "succeeded" | "delivered" | "completed" | "new" | "enabled" | "settled" | "resolved" => "good",
         "review" | "open" | "held" | "late" | "paused" | "disabled" => "warn",
@@ -62,16 +79,11 @@ pub fn badge(state: &Value) -> Markup {
     html! { @if !state.is_empty() { span.badge.(tone) { (state) } } }
 }
 
-pub fn timestamp(value: &Value) -> Option<Timestamp> {
-    value.as_str()?.parse().ok()
+pub fn time(at: &Timestamp) -> Markup {
+    html! { time datetime=(at) { (at.strftime("%Y-%m-%d %H:%M:%S")) } }
 }
 
-pub fn time(value: &Value) -> Markup {
-    html! { @if let Some(at) = timestamp(value) { time datetime=(at) { (at.strftime("%Y-%m-%d %H:%M:%S")) } } }
-}
-
-pub fn age(now: Timestamp, value: &Value) -> Markup {
-    let Some(at) = timestamp(value) else { return html! {} };
+pub fn age(now: Timestamp, at: Timestamp) -> Markup {
     let age = match now.duration_since(at).as_mins() {
         ..1 => "under 1 min".into(),
         minutes @ ..120 => format!("{minutes} min"),
@@ -94,16 +106,15 @@ pub fn grouped(decimal: &str) -> String {
     grouped + fraction
 }
 
-pub fn amount(amount: &str, currency: &str) -> Markup {
-    html! { @if !amount.is_empty() { span.amount { (grouped(amount)) " " span.currency { (currency) } } } }
+pub fn amount(amount: Decimal, currency: &str) -> Markup {
+    html! { span.amount { (grouped(&amount.to_string())) " " span.currency { (currency) } } }
 }
 
-/// The `amount` and `currency` of `thing`.
-pub fn money(thing: &Value) -> Markup {
-    amount(&plain(&thing["amount"]), &plain(&thing["currency"]))
+pub fn money(money: &Money) -> Markup {
+    amount(money.amount, money.currency.code())
 }
 
-pub fn href(kind: Findable, id: &Value) -> String {
+pub fn href(kind: Findable, id: &str) -> String {
     let section = match kind {
         Findable::Payout => "payouts",
         Findable::Event => "events",
@@ -113,26 +124,20 @@ pub fn href(kind: Findable, id: &Value) -> String {
         Findable::Delivery => "deliveries",
         Findable::Endpoint => "endpoints",
     };
-    format!("/console/{section}/{}", form_urlencoded::byte_serialize(plain(id).as_bytes()).collect::<String>())
+    format!("/console/{section}/{}", form_urlencoded::byte_serialize(id.as_bytes()).collect::<String>())
 }
 
-/// Where a `{kind, id}` of the search leads.
-pub fn href_of(found: &Value) -> Option<String> {
-    Findable::deserialize(&found["kind"]).ok().map(|kind| href(kind, &found["id"]))
+pub fn link(kind: Findable, id: &str, name: &str) -> Markup {
+    html! { a href=(href(kind, id)) { (name) } }
 }
 
-pub fn link(kind: Findable, id: &Value, name: &Value) -> Markup {
-    html! { @if !id.is_null() { a href=(href(kind, id)) { (plain(name)) } } }
-}
-
-pub fn id_link(kind: Findable, id: &Value) -> Markup {
-    html! { @if !id.is_null() { a href=(href(kind, id)) { (code(id)) } } }
+pub fn id_link(kind: Findable, id: &str) -> Markup {
+    html! { a href=(href(kind, id)) { code { (id) } } }
 }
 
 /// An id that only the search can place.
-pub fn search_link(id: &Value) -> Markup {
-    let query = crate::platform::http::form([("q", plain(id))]);
-    html! { @if !id.is_null() { a href={ "/console/find?" (query) } { (code(id)) } } }
+pub fn search_link(id: &str) -> Markup {
+    html! { a href={ "/console/find?" (form([("q", id)])) } { code { (id) } } }
 }
 
 #[cfg(test)]
