@@ -7,6 +7,7 @@ use settlehook::local::server::{self, Options};
 use shared::platform::aws::{Aws, AwsSecretStore, Bucket, Sqs};
 use shared::platform::blobs::{Blobs, Link};
 use shared::platform::host::Host;
+use shared::platform::log::Logger;
 use shared::platform::queue::{Outgoing, Queue, Queues};
 use shared::platform::secrets::{ExposeSecret, SecretStore, Service};
 use shared::settings::Settings;
@@ -17,7 +18,7 @@ use crate::world::memory::Lines;
 #[tokio::test]
 async fn the_aws_adapters_reach_the_table_the_queues_the_bucket_and_the_secrets() {
     let (folder, loopback) = (tempfile::tempdir().unwrap(), ([127, 0, 0, 1], 0).into());
-    let host = Host { log: Arc::new(Lines::default()), ..Host::system().unwrap() };
+    let host = Host { log: Logger::new(Arc::new(Lines::default())), ..Host::system().unwrap() };
     let settings = Settings::parse("").unwrap();
     let options = Options {
         settings,

@@ -18,6 +18,7 @@ mod idempotency;
 mod jobs;
 mod kill;
 mod ledger;
+mod log;
 mod monitoring;
 mod payouts;
 mod process;

@@ -4,7 +4,6 @@
 use serde::Serialize;
 use serde_json::json;
 
-use crate::platform::aws::env;
 use crate::platform::host::Host;
 use crate::text::label;
 
@@ -39,19 +38,6 @@ pub enum Metric {
     JobSeconds,
     DeliveryAttempts,
     DeliveryFailures,
-}
-
-#[derive(Debug)]
-pub struct Monitoring {
-    pub deployment: String,
-    pub is_full: bool,
-}
-
-impl Monitoring {
-    /// `None` anywhere but in a deployed stack.
-    pub fn from_env() -> Option<Self> {
-        Some(Self { is_full: env("SETTLEHOOK_MONITORING")? == "full", deployment: env("SETTLEHOOK_DEPLOYMENT")? })
-    }
 }
 
 impl Host {

@@ -9,12 +9,12 @@ use tokio::sync::OnceCell;
 use crate::deliveries::egress::{Egress, Guarded, SystemResolver};
 use crate::deliveries::fan_out::Subscriptions;
 use crate::error::{Code, Result};
-use crate::platform::aws::{Aws, AwsSecretStore, Bucket, Sqs, env, required_env};
+use crate::platform::aws::{Aws, AwsSecretStore, Bucket, Sqs, required_env};
 use crate::platform::blobs::Blobs;
 use crate::platform::host::Host;
-use crate::platform::lock;
 use crate::platform::queue::Queues;
 use crate::platform::secrets::{CACHED, ExposeSecret, Reference, Secrets, Service};
+use crate::platform::{env, lock};
 use crate::settings::Settings;
 use crate::store::Store;
 

@@ -7,7 +7,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde_json::Value;
-use shared::platform::host::{Clock, Log};
+use shared::platform::host::Clock;
+use shared::platform::log::Log;
 
 use crate::world::gate::{Call, Fault, Gate, Plan};
 use crate::world::memory::{Lines, VirtualClock};

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
+use shared::platform::gateway;
 use shared::platform::queue::Queue;
 use shared::webhooks::ingest::{Ingest, MAX_BODY_BYTES};
 
@@ -27,7 +28,7 @@ async fn through_gateway(world: &World, source: &str, body: &str, is_base64: boo
         "body": if is_base64 { BASE64_STANDARD.encode(sent) } else { sent.into() },
         "isBase64Encoded": is_base64,
     });
-    let request = lambda_http::request::from_str(&event.to_string()).unwrap();
+    let request = gateway::request(serde_json::from_value(event).unwrap()).unwrap();
     Ingest::new(world.stack().platform.clone()).handle(request).await.status().as_u16()
 }
 

@@ -26,9 +26,9 @@ use settlehook::local::table::{self, Table};
 use settlehook::sandbox::{self, Sandbox};
 use shared::background::poller;
 use shared::keys::{self, NewKey, Role};
-use shared::metrics::Monitoring;
 use shared::platform::aws::Aws;
-use shared::platform::host::{Clock, Host};
+use shared::platform::host::{Clock, Host, Monitoring};
+use shared::platform::log::Logger;
 use shared::platform::queue::Queue;
 use shared::platform::secrets::Secrets;
 use shared::settings::Settings;
@@ -143,7 +143,7 @@ impl World {
         let host = Host {
             clock,
             entropy: self.entropy.clone(),
-            log: self.log.clone(),
+            log: Logger::new(self.log.clone()),
             http: Gated::new(&self.gate, &self.network),
             monitoring: Some(Arc::new(Monitoring { deployment: "test".into(), is_full: true })),
         };
@@ -174,8 +174,8 @@ impl World {
         self.network.serve("hooks.test", move |request| {
             let ingest = ingest.clone();
             async move {
-                let response = mortal(ingest.handle(request.map(|body| lambda_http::Body::Binary(body.into())))).await;
-                Ok(response.ok_or("ingest crashed")?.map(|body| body.to_vec().into()))
+                let response = mortal(ingest.handle(request)).await;
+                Ok(response.ok_or("ingest crashed")?.map(Into::into))
             }
         });
         self.network.serve("api.test", move |request| {

@@ -7,8 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
-use shared::platform::host::{Host, Log};
+use shared::platform::host::Host;
 use shared::platform::lock;
+use shared::platform::log::{Log, Logger};
 use shared::platform::secrets::{CACHED, ExposeSecret};
 use shared::settings::Settings;
 
@@ -52,7 +53,8 @@ pub struct Demo {
 
 pub async fn run(Demo { serve, listen }: Demo) -> Exit {
     let (folder, decisions) = (tempfile::tempdir()?, Arc::new(Decisions::default()));
-    let (mut host, clock) = (Host { log: decisions.clone(), ..Host::system()? }, Arc::new(Behind::default()));
+    let (mut host, clock) =
+        (Host { log: Logger::new(decisions.clone()), ..Host::system()? }, Arc::new(Behind::default()));
     let settings = if serve {
         host.clock = clock.clone();
         // A stack that stays up must not poll its open payouts every second.

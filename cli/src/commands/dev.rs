@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use shared::platform::host::Host;
+use shared::platform::log::Logger;
 use shared::platform::secrets::ExposeSecret;
 
 use super::Exit;
@@ -34,6 +35,7 @@ pub struct Dev {
 impl Dev {
     pub async fn run(self) -> Exit {
         let Self { project, listen, sandbox, aws_listen } = self;
+        Logger::stdout().install();
         let admin_key = api_key_from_env();
         let is_given = admin_key.is_some();
         let options = Options {

@@ -39,7 +39,7 @@ pub struct Remote {
 }
 
 pub fn api_key_from_env() -> Option<shared::platform::secrets::Secret> {
-    shared::platform::aws::env(API_KEY).map(Into::into)
+    shared::platform::env(API_KEY).map(Into::into)
 }
 
 impl Deref for Remote {

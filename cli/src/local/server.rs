@@ -5,18 +5,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Context;
-use aws_lambda_events::apigw::ApiGatewayV2httpRequestContext;
 use axum::Router;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::serve::ListenerExt;
-use lambda_http::RequestExt;
-use lambda_http::request::RequestContext;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use shared::api::{self, Params};
 use shared::keys::Access;
+use shared::platform::gateway::Sender;
 use shared::platform::host::Host;
 use shared::platform::queue::Queue;
 use shared::platform::secrets::Secret;
@@ -129,11 +127,9 @@ async fn webhook(
     let Ok(body) = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await else {
         return Code::TooLarge.because("the body is larger than 4 MiB").into_response();
     };
-    let mut context = ApiGatewayV2httpRequestContext::default();
-    context.http.source_ip = Some(sender.ip().to_string());
-    let request = http::Request::from_parts(head, lambda_http::Body::Binary(body.into()));
-    let response = ingest.handle(request.with_request_context(RequestContext::ApiGatewayV2(context))).await;
-    response.map(|body| axum::body::Body::from(body.to_vec())).into_response()
+    let mut request = http::Request::from_parts(head, body);
+    request.extensions_mut().insert(Sender(sender.ip().to_string()));
+    ingest.handle(request).await.into_response()
 }
 
 #[derive(Deserialize)]

@@ -3,9 +3,11 @@ use std::convert::Infallible;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use shared::Stack;
 use shared::events::consumer;
+use shared::platform::log::Logger;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
+    Logger::stdout().install();
     let stack = &Stack::from_env().await?;
     let handle =
         |event: LambdaEvent<_>| async move { Ok::<_, Infallible>(consumer::handle(stack, event.payload).await) };

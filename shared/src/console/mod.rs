@@ -22,7 +22,7 @@ use view::layout;
 use visit::Visit;
 
 use crate::Stack;
-use crate::platform::aws::env;
+use crate::platform::env;
 
 const MAX_FORM_BYTES: usize = 64 << 10;
 const POLICY: &str =

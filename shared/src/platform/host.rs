@@ -1,6 +1,5 @@
 //! The clock, randomness, the log and the network, passed in so that tests can own them.
 
-use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,9 +7,10 @@ use jiff::Timestamp;
 use ring::rand::{SecureRandom, SystemRandom};
 use serde::Serialize;
 
+use super::env;
 use super::http::{Https, Transport};
-use crate::metrics::Monitoring;
-use crate::{Error, Result, text};
+use super::log::Logger;
+use crate::{Error, Result};
 
 pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
@@ -20,11 +20,7 @@ pub trait Entropy: Send + Sync {
     fn fill(&self, bytes: &mut [u8]);
 }
 
-pub trait Log: Send + Sync {
-    fn write(&self, line: String);
-}
-
-/// The machine's own clock and randomness, and standard output.
+/// The machine's own clock and randomness.
 pub struct System;
 
 impl Clock for System {
@@ -39,11 +35,17 @@ impl Entropy for System {
     }
 }
 
-impl Log for System {
-    fn write(&self, line: String) {
-        let line = format!("{}\n", crate::sheet::printable(&line));
-        // A closed pipe must not stop payments.
-        let _ = std::io::stdout().write_all(line.as_bytes());
+/// Which metrics are written, and under what name.
+#[derive(Debug)]
+pub struct Monitoring {
+    pub deployment: String,
+    pub is_full: bool,
+}
+
+impl Monitoring {
+    /// `None` anywhere but in a deployed stack.
+    pub fn from_env() -> Option<Self> {
+        Some(Self { is_full: env("SETTLEHOOK_MONITORING")? == "full", deployment: env("SETTLEHOOK_DEPLOYMENT")? })
     }
 }
 
@@ -51,7 +53,7 @@ impl Log for System {
 pub struct Host {
     pub clock: Arc<dyn Clock>,
     pub entropy: Arc<dyn Entropy>,
-    pub log: Arc<dyn Log>,
+    pub log: Logger,
     pub http: Arc<dyn Transport>,
     pub monitoring: Option<Arc<Monitoring>>,
 }
@@ -61,8 +63,8 @@ impl Host {
         let system = Arc::new(System);
         Ok(Self {
             clock: system.clone(),
-            entropy: system.clone(),
-            log: system,
+            entropy: system,
+            log: Logger::stdout(),
             http: Arc::new(Https::from_env()?),
             monitoring: Monitoring::from_env().map(Arc::new),
         })
@@ -99,14 +101,7 @@ impl Host {
 
     /// Writes one JSON line. `fields` is a struct or map that holds no body, bank detail or key.
     pub fn log(&self, kind: &str, fields: impl Serialize) {
-        #[derive(Serialize)]
-        struct Line<'a, T> {
-            at: Timestamp,
-            log: &'a str,
-            #[serde(flatten)]
-            fields: T,
-        }
-        self.log.write(text::json(&Line { at: self.now(), log: kind, fields }));
+        self.log.emit(self.now(), kind, fields);
     }
 
     /// Logs a fault that a later retry or sweep makes good.

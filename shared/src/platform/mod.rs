@@ -2,12 +2,19 @@
 
 pub mod aws;
 pub mod blobs;
+pub mod gateway;
 pub mod host;
 pub mod http;
+pub mod log;
 pub mod queue;
 pub mod secrets;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// An empty variable counts as unset.
+pub fn env(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
 
 /// Locks a cache or a log, which a panic elsewhere cannot leave half-written.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

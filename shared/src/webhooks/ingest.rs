@@ -6,8 +6,6 @@ use std::sync::Mutex;
 use bytes::Bytes;
 use http::{Method, Response, StatusCode, header};
 use jiff::{SignedDuration, Timestamp};
-use lambda_http::request::RequestContext;
-use lambda_http::{Body, Request, RequestExt};
 use serde_json::json;
 
 use super::envelope::{Envelope, Origin};
@@ -16,6 +14,8 @@ use crate::Platform;
 use crate::error::{Code, Error, OrTransient, Result};
 use crate::events::decision::{AuditLine, Decision};
 use crate::ids::TraceId;
+use crate::platform::gateway::Sender;
+use crate::platform::http::Request;
 use crate::platform::lock;
 use crate::platform::queue::Queue;
 use crate::providers::schemes::Signed;
@@ -43,7 +43,7 @@ impl Ingest {
         let _ = tokio::time::timeout(self.platform.settings.ingest.ack_timeout(), self.backlog()).await;
     }
 
-    pub async fn handle(&self, request: Request) -> Response<Body> {
+    pub async fn handle(&self, request: Request) -> Response<String> {
         let trace_id = super::trace::mint(&self.platform.host, self.platform.host.now());
         let name = source_name(&request).to_owned();
         let source = self.platform.settings.source(&name);
@@ -60,10 +60,9 @@ impl Ingest {
         })
     }
 
-    async fn accept(&self, source: &Source, request: Request, trace_id: &TraceId) -> Result<Response<Body>> {
+    async fn accept(&self, source: &Source, request: Request, trace_id: &TraceId) -> Result<Response<String>> {
         check_sender(source, &request)?;
         let (head, body) = request.into_parts();
-        let body = bytes_of(body);
         if head.method != Method::POST {
             return Err(Code::MethodNotAllowed.because(format!("the method is {}", head.method)));
         }
@@ -132,31 +131,20 @@ fn source_name(request: &Request) -> &str {
 /// Goes by the address that API Gateway saw. `X-Forwarded-For` is the sender's own claim.
 fn check_sender(source: &Source, request: &Request) -> Result<()> {
     let Some(networks) = &source.sender_networks else { return Ok(()) };
-    let sender = match request.request_context_ref() {
-        Some(RequestContext::ApiGatewayV2(context)) => context.http.source_ip.as_deref().unwrap_or_default(),
-        _ => "",
-    };
+    let sender = request.extensions().get::<Sender>().map_or("", |sender| &sender.0);
     if sender.parse().is_ok_and(|ip: IpAddr| networks.iter().any(|network| network.contains(&ip.to_canonical()))) {
         return Ok(());
     }
     Err(Code::ForbiddenSender.because(format!("{sender:?} is outside sender_networks")))
 }
 
-fn bytes_of(body: Body) -> Bytes {
-    match body {
-        Body::Text(text) => text.into(),
-        Body::Binary(bytes) => bytes.into(),
-        _ => Bytes::new(),
-    }
-}
-
-fn acknowledgement(source: &Source) -> Response<Body> {
+fn acknowledgement(source: &Source) -> Response<String> {
     let ack = source.provider.ack;
     response(ack.status, ack.content_type, ack.body.into())
 }
 
 /// The sender may be a stranger, so the cause stays in the log, under the trace id.
-fn refusal(code: Code, trace_id: &TraceId) -> Response<Body> {
+fn refusal(code: Code, trace_id: &TraceId) -> Response<String> {
     let (code, message) = match code {
         Code::BadSignature => (code, "the signature or its timestamp is not valid; `settlehook verify` says why"),
         Code::UnknownSource => (code, "no source has this name; post to /webhooks/{source}"),
@@ -172,8 +160,8 @@ fn refusal(code: Code, trace_id: &TraceId) -> Response<Body> {
     )
 }
 
-fn response(status: StatusCode, content_type: &'static str, body: String) -> Response<Body> {
-    let mut response = Response::new(Body::Text(body));
+fn response(status: StatusCode, content_type: &'static str, body: String) -> Response<String> {
+    let mut response = Response::new(body);
     *response.status_mut() = status;
     response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
     response

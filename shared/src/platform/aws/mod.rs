@@ -14,6 +14,7 @@ pub use sdk::SdkTransport;
 pub use secret_store::AwsSecretStore;
 pub use sqs::Sqs;
 
+use super::env;
 use super::host::Host;
 use crate::error::{Code, Result};
 
@@ -44,10 +45,6 @@ impl Aws {
         let credentials = Credentials::new("local", "local", None, None, "stand-in");
         Self { region: "us-east-1".into(), credentials, endpoint: Some(endpoint.into()), host }
     }
-}
-
-pub fn env(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 pub fn required_env(name: &str) -> Result<String> {

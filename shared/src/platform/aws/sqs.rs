@@ -4,8 +4,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use aws_sdk_sqs::types::{MessageSystemAttributeName as Attribute, QueueAttributeName};
 
-use super::{Aws, env};
+use super::Aws;
 use crate::error::{Error, OrTransient, Result};
+use crate::platform::env;
 use crate::platform::queue::{Outgoing, Queue, Queues, Received};
 use crate::text::label;
 
