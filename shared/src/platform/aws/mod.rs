@@ -1,5 +1,18 @@
-//! The AWS side of the platform. DynamoDB and SQS go through their SDKs. The few calls to S3, SSM and Secrets Manager
-//! are signed directly, which spares every build and cold start three large crates.
+//! The AWS side of the platform. DynamoDB and SQS go through their SDKs. The few calls to S3, SSM, Secrets Manager and
+//! Lambda are signed directly, which spares a cold start under a millisecond, and a build minutes:
+//!
+//! | A program that makes ingest's first calls | Signed directly | `aws-sdk-ssm` and `aws-sdk-s3` |
+//! |---|---:|---:|
+//! | Instructions, start to exit | 2.1 million | 3.7 million |
+//! | The same, with one `PutObject` | 2.4 million | 4.3 million |
+//! | CPU, without the `PutObject` | 3.0 ms | 3.7 ms |
+//! | Stripped binary | 5.1 MB | 8.3 MB |
+//! | CPU to compile those two crates | | 178 s |
+//!
+//! Method: it builds its clients on our transport, then calls `GetParameter` and, by the SQS SDK, `GetQueueAttributes`,
+//! over plain HTTP on loopback. Rust 1.95 on x86_64, opt-level 1, no LTO, so a release build's figures will differ.
+//! Instructions are callgrind's, and CPU is the median of 100 runs on a busy machine. The SDKs of Secrets Manager and
+//! Lambda were not measured.
 
 mod lambda;
 mod s3;
