@@ -20,6 +20,7 @@ mod kill;
 mod ledger;
 mod log;
 mod monitoring;
+mod openapi;
 mod payouts;
 mod process;
 mod query;

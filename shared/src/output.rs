@@ -21,7 +21,7 @@ use crate::{Result, Stack, text};
 pub const WEBHOOK_RECEIVED: &str = "webhook.received";
 pub const ENDPOINT_DISABLED: &str = "endpoint.disabled";
 
-const TYPES: [&str; 16] = [
+pub const TYPES: [&str; 16] = [
     WEBHOOK_RECEIVED,
     "payout.created",
     "payout.submitted",
@@ -84,6 +84,17 @@ impl TypeFilter {
     }
 }
 
+/// What the user's code gets.
+#[derive(Serialize, JsonSchema)]
+pub struct Message<'a, T> {
+    /// The same each time that this event is sent.
+    id: &'a str,
+    r#type: &'a str,
+    timestamp: Timestamp,
+    client: &'a str,
+    data: T,
+}
+
 /// An event on its way out.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Outbound {
@@ -106,14 +117,6 @@ pub struct InOrder {
 
 impl Outbound {
     pub fn new(id: &str, kind: &str, timestamp: Timestamp, client: &str, data: impl Serialize) -> Self {
-        #[derive(Serialize)]
-        struct Message<'a, T> {
-            id: &'a str,
-            r#type: &'a str,
-            timestamp: Timestamp,
-            client: &'a str,
-            data: T,
-        }
         let mut message = text::json(&Message { id, r#type: kind, timestamp, client, data });
         // JSON allows these two bare and SQS does not.
         for (bare, escaped) in [("\u{fffe}", "\\ufffe"), ("\u{ffff}", "\\uffff")] {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::answer::ErrorBody;
 use super::operation::Operation;
 use super::route::Route;
-use super::{Answer, ok, routes};
+use super::{Answer, ok, outbound, portable, routes};
 use crate::idempotency::REPLAYED_HEADER;
 use crate::keys::Role;
 use crate::text::label;
@@ -16,7 +16,8 @@ use crate::text::label;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const ABOUT: &str = "Events, payouts, the ledger, jobs and outbound webhooks. Amounts are decimal strings in major \
     units. A query parameter that a route does not list, or one given twice, is refused with 400. Providers post to \
-    /webhooks/{source}, each in its own format, which this document does not cover.";
+    /webhooks/{source}, each in its own format, which this document does not cover. `webhooks` has the events \
+    that your endpoints get. The output queue carries the same bodies, without the headers.";
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Health {
@@ -40,12 +41,18 @@ pub fn openapi() -> Value {
     for route in routes() {
         paths[route.path][route.method.as_str().to_lowercase()] = operation(&route, &mut components);
     }
+    portable::rewrite_within(&mut paths);
+    let webhooks = outbound::webhooks(&mut components);
+    let mut schemas = components.take_definitions(true);
+    schemas.values_mut().for_each(portable::rewrite);
     json!({
         "openapi": "3.1.0",
         "info": {"title": "settlehook", "version": VERSION, "description": ABOUT},
         "paths": paths,
+        "webhooks": webhooks,
         "components": {
-            "schemas": components.take_definitions(true),
+            "schemas": schemas,
+            "parameters": outbound::headers(),
             "securitySchemes": {"apiKey": {"type": "http", "scheme": "bearer"}},
         },
     })

@@ -133,8 +133,8 @@ impl<T: JsonSchema, const STATUS: u16> Output for Reply<Recorded<T>, STATUS> {
 
 impl Output for Raw {
     fn describe(operation: &mut Operation) {
-        operation.json["responses"]["200"] =
-            json!({"description": "The bytes as they are stored", "content": {RAW_TYPE: {}}});
+        let content = json!({RAW_TYPE: {"schema": {"type": "string", "format": "binary"}}});
+        operation.json["responses"]["200"] = json!({"description": "The bytes as they are stored", "content": content});
     }
 }
 

@@ -9,6 +9,7 @@ pub mod delivery;
 pub mod egress;
 pub mod endpoints;
 pub(crate) mod erase;
+pub mod event_data;
 pub mod fan_out;
 pub mod notifier;
 pub mod resend;

@@ -12,6 +12,7 @@ use serde_json::json;
 use super::body;
 use super::delivery::{self, Attempt, Delivery, PING, State};
 use super::endpoints::{self, Disabled, Endpoint};
+use super::event_data::DisabledEndpoint;
 use super::fan_out::Message;
 use super::room::{Place, Room};
 use super::signing::signed_post;
@@ -258,7 +259,7 @@ impl Notifier<'_> {
     /// The event is left for the sweep to publish, since it would come back to this function's own queue.
     async fn disable(&self, mut endpoint: Endpoint, reason: String) -> Result<()> {
         let (now, id) = (self.stack.host.now(), derived_id("msg", &[&endpoint.id, &endpoint.version.to_string()]));
-        let data = json!({"id": endpoint.id, "url": endpoint.url, "reason": reason});
+        let data = DisabledEndpoint { id: &endpoint.id, url: &endpoint.url, reason: &reason };
         let event = Outbound::new(&id, ENDPOINT_DISABLED, now, &endpoint.client, data).about(&endpoint.id);
         endpoint.disabled = Some(Disabled { at: now, reason });
         let mut writes = endpoint.writes();

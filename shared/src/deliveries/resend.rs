@@ -4,10 +4,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::delivery::{self, Delivery, PING, State};
 use super::endpoints::{self, Endpoint};
+use super::event_data::PingedEndpoint;
 use super::fan_out;
 use crate::background::pointer::Pointer;
 use crate::error::{Code, Result};
@@ -24,8 +24,8 @@ const PINGS_PER_MINUTE: usize = 20;
 pub async fn ping(stack: &Stack, endpoint: &Endpoint) -> Result<DeliveryId> {
     endpoints::within_rate(stack, "pings", &endpoint.client, PINGS_PER_MINUTE).await?;
     let id = idempotency::new_name(&stack.host, "msg");
-    let event =
-        Outbound::new(&id, PING, stack.host.now(), &endpoint.client, json!({"id": endpoint.id})).about(&endpoint.id);
+    let data = PingedEndpoint { id: &endpoint.id };
+    let event = Outbound::new(&id, PING, stack.host.now(), &endpoint.client, data).about(&endpoint.id);
     fan_out::to(stack, &event, vec![endpoint.id.clone()]).await.map(|()| delivery::id_of(&endpoint.id, &id))
 }
 

@@ -71,6 +71,31 @@ pub struct Event {
     pub statement_digest: Option<String>,
 }
 
+/// The `data` of `webhook.received`.
+#[derive(Serialize, JsonSchema)]
+pub struct ReceivedWebhook<'a> {
+    source_hash: &'a SourceHash,
+    source: &'a str,
+    /// The provider's id for the event.
+    event_id: &'a str,
+    /// The provider's name for the event's type.
+    r#type: &'a str,
+    entry: &'a Option<FeedItem>,
+    trace_id: &'a TraceId,
+    match_decision: Decision,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sequence: &'a Option<Sequence>,
+    /// The provider's JSON. Null when there is `payload_base64` or `payload_ref` instead.
+    #[schemars(with = "serde_json::Value")]
+    payload: Option<&'a RawValue>,
+    /// A body that is not JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payload_base64: Option<String>,
+    /// The key, in the stack's bucket, of a body over 500 KiB.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payload_ref: Option<String>,
+}
+
 impl Event {
     pub(super) fn new(source: &Source, envelope: &Envelope, place: usize, reading: &Reading, now: Timestamp) -> Self {
         let source_hash = source_hash(&source.name, &reading.identity);
@@ -165,26 +190,9 @@ impl Event {
 
     /// The `webhook.received` event. Its id is the `source_hash`, so it is the same however often it is sent.
     pub(super) async fn outbound(&self, blobs: &dyn Blobs, body: &Bytes) -> Result<Outbound> {
-        #[derive(Serialize)]
-        struct Data<'a> {
-            source_hash: &'a SourceHash,
-            source: &'a str,
-            event_id: &'a str,
-            r#type: &'a str,
-            entry: &'a Option<FeedItem>,
-            trace_id: &'a TraceId,
-            match_decision: Decision,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            sequence: &'a Option<Sequence>,
-            payload: Option<&'a RawValue>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            payload_base64: Option<String>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            payload_ref: Option<String>,
-        }
         let inline = body.len() <= MAX_INLINE_PAYLOAD_BYTES;
         let payload = inline.then(|| serde_json::from_slice(body).ok()).flatten();
-        let data = Data {
+        let data = ReceivedWebhook {
             source_hash: &self.source_hash,
             source: &self.source,
             event_id: &self.event_id,

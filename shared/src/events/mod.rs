@@ -23,4 +23,4 @@ pub mod query;
 pub mod replay;
 pub mod shadow;
 
-pub use event::{Event, source_hash};
+pub use event::{Event, ReceivedWebhook, source_hash};

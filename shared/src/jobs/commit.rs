@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::event_data::JobSummary;
 use super::{Job, Status, query};
 use crate::Stack;
 use crate::error::{Code, Result};
@@ -36,15 +38,17 @@ impl Change {
         Self { job: job.clone(), writes: Vec::new(), events: Vec::new(), result: None, was_done: job.done }
     }
 
-    /// Raises `job.<name>`, whose data is the job as it is now, with `more` beside it.
-    pub fn raise(&mut self, stack: &Stack, name: &str, more: impl IntoIterator<Item = (&'static str, Value)>) {
+    /// Raises `job.<name>`, whose data is the job as it is now.
+    pub fn raise(&mut self, stack: &Stack, name: &str) {
+        self.raise_with(stack, name, |job| job);
+    }
+
+    /// Raises `job.<name>`, whose data is made from the job as it is now.
+    pub fn raise_with<T: Serialize>(&mut self, stack: &Stack, name: &str, data: impl FnOnce(JobSummary) -> T) {
         let job = &self.job;
         let id = derived_id("msg", &[&job.id, &job.version.to_string(), &self.events.len().to_string()]);
         let result = self.result.as_ref().filter(|result| text::json(result).len() <= MAX_RESULT_IN_EVENT_BYTES);
-        let mut data = json!(job.view(result));
-        // These are the client's own, can be long, and would repeat in every event.
-        data.as_object_mut().into_iter().for_each(|data| data.retain(|name, _| name != "params" && name != "files"));
-        more.into_iter().for_each(|(name, value)| data[name] = value);
+        let data = data(job.view(result).into());
         let event = Outbound::new(&id, &format!("job.{name}"), stack.host.now(), &job.client, data).about(&job.id);
         self.events.push(Outbound { also_to: job.endpoint.clone().filter(|_| job.status.is_over()), ..event });
     }
@@ -55,7 +59,7 @@ impl Change {
         self.job.checkpoint = Value::Null;
         self.writes
             .extend((0..self.was_done).map(|position| Write::Delete(self.job.result_key(position), Condition::Always)));
-        self.raise(stack, &label(&status), []);
+        self.raise(stack, &label(&status));
     }
 
     /// The job as written, or `None` if someone else had changed it.

@@ -4,6 +4,7 @@
 //! that races a worker one outcome. A step can run twice, so it is given a stable idempotency key.
 
 mod commit;
+pub mod event_data;
 mod job;
 pub mod kinds;
 pub mod query;

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::commit::Change;
+use super::event_data::{JobWithDetail, JobWithFile};
 use super::kinds::{self, Kind, Step};
 use super::{Failure, Job, Status};
 use crate::Stack;
@@ -62,7 +63,7 @@ impl Runner<'_> {
         self.hold(&mut change.job);
         if job.status == Status::Pending {
             change.job.status = Status::Processing;
-            change.raise(self.stack, "started", []);
+            change.raise(self.stack, "started");
         }
         change
     }
@@ -92,12 +93,10 @@ impl Runner<'_> {
         match step {
             Step::More(checkpoint) => change.job.checkpoint = checkpoint,
             Step::Done { result, events } => {
-                for (name, data) in events {
-                    change.raise(
-                        stack,
-                        &format!("{}.{name}", job.kind),
-                        [("file", json!(job.file().map(|file| &file.name))), ("detail", data)],
-                    );
+                for (name, detail) in events {
+                    let name = format!("{}.{name}", job.kind);
+                    let file = job.file().map(|file| file.name.clone());
+                    change.raise_with(stack, &name, |job| JobWithDetail { job, file, detail });
                 }
                 self.finish_file(&mut change, Ok(result)).await?
             }
@@ -120,12 +119,9 @@ impl Runner<'_> {
         (change.job.done, change.job.checkpoint) = (position + 1, Value::Null);
         if let Some(file) = change.job.files.get_mut(position) {
             file.error = error.clone();
-            let name = json!(file.name);
-            change.raise(
-                stack,
-                "file_processed",
-                [("file", name), ("file_result", result.clone()), ("file_error", json!(error))],
-            );
+            let file = file.name.clone();
+            let data = |job| JobWithFile { job, file, file_result: result.clone(), file_error: error.clone() };
+            change.raise_with(stack, "file_processed", data);
         }
         let job = &change.job;
         if job.done < job.files.len() {

@@ -99,7 +99,7 @@ pub async fn submit(stack: &Stack, client: &str, by: Option<&Actor>, mut submiss
             let item = Item::new(&key, &change.job.id).versioned(version + 1).expiring(Some(now + DAY * 60));
             Write::Put(item, Condition::Version(version))
         }));
-        change.raise(stack, "created", []);
+        change.raise(stack, "created");
         if let Some(job) = change.commit(stack).await? {
             Pointer::new(Lane::new(Kind::Job, &job.kind), Job::key_of(&job.id)).wake_at(stack, now).await;
             return Ok(job.view(None));

@@ -73,6 +73,7 @@ impl Tags {
 
 /// A payout as the provider describes it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
 pub struct Seen {
     /// A bank's statement does not give one.
     pub provider_payout_id: Option<String>,

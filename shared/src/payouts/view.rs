@@ -12,6 +12,7 @@ use crate::keys::Actor;
 use crate::ledger::Entry;
 use crate::money::{Decimal, Money, at_scale};
 
+/// A payout as it stands at one `version`.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Payout")]
 pub struct View {
@@ -63,6 +64,7 @@ pub struct Observation {
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "PayoutTimelineLine")]
 pub struct TimelineLine {
     pub version: u64,
     pub at: Timestamp,
