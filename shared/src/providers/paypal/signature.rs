@@ -36,7 +36,7 @@ impl Scheme for PayPal {
 
 struct Transmission<'a> {
     source: &'a Registration,
-    id: &'a str,
+    transmission_id: &'a str,
     signed: String,
     signature: &'a str,
     certificate_url: &'a str,
@@ -58,7 +58,14 @@ impl<'a> Transmission<'a> {
         }
         let webhook_id = source.webhook_ids.first().map_or("", String::as_str);
         let signed = format!("{id}|{time}|{webhook_id}|{}", crc32fast::hash(request.body));
-        Ok(Self { source, id, signed, signature, certificate_url, now_s: request.now.as_second().unsigned_abs() })
+        Ok(Self {
+            source,
+            transmission_id: id,
+            signed,
+            signature,
+            certificate_url,
+            now_s: request.now.as_second().unsigned_abs(),
+        })
     }
 
     /// The certificate must be current, lead to a trusted root and name a host under paypal.com.
@@ -80,7 +87,7 @@ impl Signature for Transmission<'_> {
 
     fn verify(&self, pem: Key) -> Result<Headers, Failure> {
         rsa::verify(pem.text, self.signed.as_bytes(), self.signature)?;
-        Ok([(TRANSMISSION_ID.into(), self.id.into())].into())
+        Ok([(TRANSMISSION_ID.into(), self.transmission_id.into())].into())
     }
 }
 
