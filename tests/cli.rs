@@ -1,5 +1,9 @@
 //! The commands, as a user runs them.
 
+use http::Method;
+use serde_json::json;
+use settlehook::client::Client;
+use shared::platform::host::Host;
 use shared::providers::names;
 
 use crate::process::{Project, finished};
@@ -204,4 +208,18 @@ fn tail_prints_each_event_once_as_it_arrives() {
     });
     tail.kill().and_then(|()| tail.wait()).unwrap();
     assert_eq!(shown, [true; 2]);
+}
+
+#[tokio::test]
+async fn the_output_queue_refuses_a_misspelt_parameter() {
+    let mut project = Project::new(SETTINGS);
+    project.start("");
+    let (http, key) = (Host::system().unwrap().http, project.read(".settlehook/admin-key"));
+    let api = Client { http, url: project.url.clone(), key: key.trim().into(), acting_for: None };
+    for method in [Method::GET, Method::POST] {
+        let refusal =
+            api.bytes(method.clone(), "/local/output", &json!({"orderd": true})).await.unwrap_err().to_string();
+        assert!(refusal.starts_with("INVALID_REQUEST") && refusal.contains("orderd"), "{refusal}");
+        api.bytes(method, "/local/output", &json!({"ordered": true, "limit": 1})).await.unwrap();
+    }
 }

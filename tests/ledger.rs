@@ -88,7 +88,7 @@ async fn verify_finds_what_was_altered_or_removed_and_the_schedule_raises_the_al
         ("\"currency\":\"USD\"}", rewrite("", ""), remove, "has entries but no balance"),
     ] {
         let world = World::new().await;
-        world.stripe().tell(settlehook::sandbox::script::Told { fee: Some(25), ..Default::default() });
+        world.stripe().tell(settlehook::sandbox::script::Instructions { fee: Some(25), ..Default::default() });
         world.open_payout("stripe").await;
         world.repeat(2, MINUTE).await;
         world.after(DAY).await;

@@ -1,7 +1,7 @@
 //! A source keeps its identity through a rename, and one that leaves the settings is noticed.
 
 use serde_json::{Value, json};
-use settlehook::sandbox::script::{CreateFault, Told};
+use settlehook::sandbox::script::{CreateFault, Instructions};
 use shared::platform::queue::Queue;
 
 use crate::process::Project;
@@ -44,7 +44,7 @@ async fn a_retry_under_either_url_is_a_duplicate() {
 #[tokio::test(start_paused = true)]
 async fn a_payout_in_flight_finishes_once() {
     let world = World::new().await;
-    world.stripe().tell(Told { creates: Some(vec![CreateFault::LoseReply]), ..Told::default() });
+    world.stripe().tell(Instructions { creates: Some(vec![CreateFault::LoseReply]), ..Instructions::default() });
     let id = world.open_payout("stripe").await;
     world.drain().await;
     assert_eq!(world.standing(&id).await, "submitted reserved 60.00/40.00");

@@ -1,17 +1,20 @@
-//! Calls a stack's API, local or deployed.
+//! Calls a stack's API, local or deployed, in plain JSON. The commands read its answers into the API's types.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{anyhow, bail};
+use anyhow::{Context, anyhow, bail};
 use bytes::Bytes;
 use http::Method;
 use serde_json::Value;
+use shared::api::models::ErrorBody;
 use shared::idempotency::REPLAYED_HEADER;
 use shared::platform::http::{Request, Response, Transport, form, is_loopback};
 use shared::platform::secrets::{ExposeSecret, Secret};
 use shared::providers::Headers;
 use shared::sheet::one_line;
+use shared::store::Page;
+use shared::text::label;
 
 /// Just past API Gateway's own.
 const TIMEOUT: Duration = Duration::from_secs(35);
@@ -31,8 +34,8 @@ pub struct Client {
 }
 
 /// What a POST with an `Idempotency-Key` was told.
-pub struct Posted {
-    pub answer: Value,
+pub struct Posted<T> {
+    pub answer: T,
     /// The answer is an earlier call's, and this one has had no effect.
     pub is_replay: bool,
 }
@@ -55,9 +58,8 @@ impl Client {
         body: Option<&Value>,
         idempotency_key: Option<&str>,
     ) -> anyhow::Result<Response> {
-        // A new key names its client in the body, and its route takes none in the query.
-        let client = self.acting_for.as_deref().filter(|client| body.is_none_or(|body| body["client"] != *client));
-        let url = format!("{}{path}?{}", self.url.trim_end_matches('/'), query_string(query, client));
+        let url =
+            format!("{}{path}?{}", self.url.trim_end_matches('/'), query_string(query, self.acting_for.as_deref()));
         let uri: http::Uri =
             url.trim_end_matches('?').parse().map_err(|_| anyhow!("{}{path} is not a URL", self.url))?;
         if uri.scheme_str() != Some("https") && !is_loopback(&uri) {
@@ -98,7 +100,7 @@ impl Client {
         Ok(self.post_keyed(path, body, idempotency_key).await?.answer)
     }
 
-    pub async fn post_keyed(&self, path: &str, body: Value, idempotency_key: &str) -> anyhow::Result<Posted> {
+    pub async fn post_keyed(&self, path: &str, body: Value, idempotency_key: &str) -> anyhow::Result<Posted<Value>> {
         let response = self.exchange(Method::POST, path, &Value::Null, Some(&body), Some(idempotency_key)).await?;
         let is_replay = response.headers().contains_key(REPLAYED_HEADER);
         Ok(Posted { answer: serde_json::from_slice(&successful(response)?)?, is_replay })
@@ -118,10 +120,12 @@ impl Client {
             } else {
                 self.post(path, params.clone()).await?
             };
-            params["cursor"] = page["next_cursor"].take();
-            if !each(&mut page)? || params["cursor"].is_null() {
+            // Every route that works a page at a time has this member, whatever its answer's type.
+            let cursor = page.as_object_mut().and_then(|page| page.remove("next_cursor")).unwrap_or_default();
+            if !each(&mut page)? || cursor.is_null() {
                 return Ok(());
             }
+            params["cursor"] = cursor;
         }
     }
 
@@ -129,7 +133,8 @@ impl Client {
     pub async fn list(&self, path: &str, query: Value, limit: usize) -> anyhow::Result<Vec<Value>> {
         let mut items = Vec::new();
         let collect = |page: &mut Value| {
-            items.append(page["data"].as_array_mut().ok_or_else(|| anyhow!("the answer is not a list"))?);
+            let page: Page<Value> = serde_json::from_value(page.take()).context("the answer is not a list")?;
+            items.extend(page.data);
             Ok(items.len() < limit)
         };
         self.pages(Method::GET, path, query, collect).await?;
@@ -147,9 +152,8 @@ fn successful(response: Response) -> anyhow::Result<Bytes> {
     if response.status().is_success() {
         return Ok(response.into_body());
     }
-    let error: Value = serde_json::from_slice(response.body()).unwrap_or_default();
-    match (error["error"].as_str(), error["message"].as_str()) {
-        (Some(code), Some(message)) => bail!("{}: {}", one_line(code), one_line(message)),
-        _ => bail!("the server answered {}; is this the stack's ApiUrl?", response.status()),
+    match serde_json::from_slice(response.body()) {
+        Ok(ErrorBody { error, message }) => bail!("{}: {}", label(&error), one_line(&message)),
+        Err(_) => bail!("the server answered {}; is this the stack's ApiUrl?", response.status()),
     }
 }

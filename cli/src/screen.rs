@@ -3,7 +3,8 @@
 use std::io::{IsTerminal, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 use shared::sheet;
 
 /// Writes to standard output: byte for byte to a file or a pipe, and to a terminal with hidden characters spelt out.
@@ -30,43 +31,46 @@ pub fn note(line: impl std::fmt::Display) {
     eprintln!("{}", sheet::printable(&line.to_string()));
 }
 
-/// A value as plain text, on one line.
-pub fn text(value: &Value) -> String {
-    let text = match value {
+/// A value as plain text on one line, spelt as the API spells it.
+pub fn text(value: &(impl Serialize + ?Sized)) -> String {
+    sheet::one_line(&plain(&json!(value)))
+}
+
+fn plain(value: &Value) -> String {
+    match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(", "),
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
         Value::Object(members) => {
-            members.iter().map(|(name, value)| format!("{name}={}", text(value))).collect::<Vec<_>>().join(" ")
+            members.iter().map(|(name, value)| format!("{name}={}", plain(value))).collect::<Vec<_>>().join(" ")
         }
         other => other.to_string(),
-    };
-    sheet::one_line(&text)
+    }
 }
 
-/// Columns are written `path` or `heading=path`, with spaces between them and `/` within a path.
-fn columns(spec: &str) -> impl Iterator<Item = (&str, String)> {
-    spec.split_whitespace().map(|column| {
-        let (heading, path) = column.split_once('=').unwrap_or((column, column));
-        (heading, format!("/{path}"))
-    })
+/// Empty for zero or false, which the API leaves out of some answers.
+pub fn text_if_set<T: Serialize + Default + PartialEq>(value: &T) -> String {
+    if *value == T::default() { String::new() } else { text(value) }
 }
 
-fn cell(row: &Value, pointer: &str) -> String {
-    row.pointer(pointer).map(text).unwrap_or_default()
+/// A heading, and how to get a row's cell under it.
+pub type Column<T> = (&'static str, fn(&T) -> String);
+pub type Columns<T> = [Column<T>];
+
+fn cells<T>(row: &T, columns: &Columns<T>) -> Vec<String> {
+    columns.iter().map(|(_, cell)| cell(row)).collect()
 }
 
 fn is_number(text: &str) -> bool {
     shared::money::parse_decimal(text).is_ok()
 }
 
-pub fn table(rows: &[Value], spec: &str) {
-    let cells: Vec<Vec<_>> =
-        rows.iter().map(|row| columns(spec).map(|(_, pointer)| cell(row, &pointer)).collect()).collect();
+pub fn table<'a, T: 'a>(rows: impl IntoIterator<Item = &'a T>, columns: &Columns<T>) {
+    let cells: Vec<_> = rows.into_iter().map(|row| cells(row, columns)).collect();
     let mut table = Table::new();
     table
         .load_preset(presets::NOTHING)
-        .set_header(columns(spec).map(|(heading, _)| heading.to_uppercase()))
+        .set_header(columns.iter().map(|(heading, _)| heading.to_uppercase()))
         .add_rows(cells.clone());
     for (position, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
@@ -77,24 +81,24 @@ pub fn table(rows: &[Value], spec: &str) {
     say(table.trim_fmt());
 }
 
-/// One thing, a field to a line. Empty fields are left out.
-pub fn fields(thing: &Value, spec: &str) {
-    let width = columns(spec).map(|(heading, _)| heading.len()).max().unwrap_or(0);
-    for (heading, value) in columns(spec).map(|(heading, pointer)| (heading, cell(thing, &pointer))) {
-        if !value.is_empty() {
-            say(format!("{heading:width$}  {value}"));
-        }
+/// One thing, a heading and its value to a line. Empty values are left out.
+pub fn fields(fields: impl IntoIterator<Item = (&'static str, String)>) {
+    let fields: Vec<_> = fields.into_iter().collect();
+    let width = fields.iter().map(|(heading, _)| heading.len()).max().unwrap_or(0);
+    for (heading, value) in fields.iter().filter(|(_, value)| !value.is_empty()) {
+        say(format!("{heading:width$}  {value}"));
     }
 }
 
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
+/// One row of a table, for [`fields`].
+pub fn fields_of<T>(row: &T, columns: &Columns<T>) -> impl Iterator<Item = (&'static str, String)> {
+    columns.iter().map(move |(heading, cell)| (*heading, cell(row)))
 }
 
-pub fn csv_header(spec: &str) -> Vec<u8> {
-    sheet::csv([columns(spec).map(|(heading, _)| heading)])
+pub fn csv_header<T>(columns: &Columns<T>) -> Vec<u8> {
+    sheet::csv([columns.iter().map(|(heading, _)| heading)])
 }
 
-pub fn csv_rows(rows: &[Value], spec: &str) -> Vec<u8> {
-    sheet::csv(rows.iter().map(|row| columns(spec).map(|(_, pointer)| cell(row, &pointer))))
+pub fn csv_rows<T>(rows: &[T], columns: &Columns<T>) -> Vec<u8> {
+    sheet::csv(rows.iter().map(|row| cells(row, columns)))
 }

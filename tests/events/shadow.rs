@@ -1,6 +1,6 @@
 use serde_json::json;
 use settlehook::sandbox::Phase;
-use settlehook::sandbox::script::{Outcome, Told};
+use settlehook::sandbox::script::{Instructions, Outcome};
 use shared::platform::queue::Queue;
 
 use crate::payouts::stripe_event;
@@ -30,7 +30,7 @@ async fn shadow_events_are_recorded_without_effect_and_never_suppress_live_ones(
 #[tokio::test(start_paused = true)]
 async fn a_shadow_source_projects_its_effect_on_a_payout_and_compares_it_with_what_is() {
     let world = World::with("[sources.beside]\nprovider = \"stripe\"\nsecrets = [\"ssm:secret\"]\nshadow = true").await;
-    world.stripe().tell(Told { outcome: Some(Outcome::Stuck), ..Told::default() });
+    world.stripe().tell(Instructions { outcome: Some(Outcome::Stuck), ..Instructions::default() });
     let id = world.open_payout("stripe").await;
     world.drain().await;
     world.deliver("beside", &stripe_event(&world, "evt_1", "paid")).await;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use http::Method;
 use serde_json::{Value, json};
-use settlehook::sandbox::Booked;
-use settlehook::sandbox::script::{Outcome, Told, Webhooks};
+use settlehook::sandbox::BookedPayout;
+use settlehook::sandbox::script::{Instructions, Outcome, Webhooks};
 use shared::platform::queue::Queue;
 
 use crate::world::{ADMIN, DAY, HOUR, MINUTE, World, column, entry};
@@ -64,9 +64,14 @@ async fn a_replay_sends_the_chosen_events_again_unchanged() {
 async fn a_backfill_applies_the_missed_events_and_not_the_seen_ones() {
     let (world, since) = (World::new().await, crate::world::memory::START);
     for (webhooks, count) in [(Webhooks::Deliver, 3), (Webhooks::Drop, 110)] {
-        world.stripe().tell(Told { webhooks: Some(webhooks), outcome: Some(Outcome::Stuck), ..Told::default() });
-        (0..count)
-            .for_each(|_| drop(world.stripe().book(Booked { currency: "usd".into(), amount: 1, ..Booked::default() })));
+        world.stripe().tell(Instructions {
+            webhooks: Some(webhooks),
+            outcome: Some(Outcome::Stuck),
+            ..Instructions::default()
+        });
+        (0..count).for_each(|_| {
+            drop(world.stripe().book(BookedPayout { currency: "usd".into(), amount: 1, ..BookedPayout::default() }))
+        });
         world.after(MINUTE).await;
     }
     world

@@ -3,6 +3,7 @@
 //! stored.zip is that release's own data folder, made by generate.py. A failure here is a fault in today's code: the
 //! fixture is made again only to add to it.
 
+mod commands;
 mod console;
 mod identity;
 mod in_flight;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use settlehook::sandbox::script::CreateFault::{self, *};
-use settlehook::sandbox::script::{Outcome, ReadFault, Told, Webhooks};
+use settlehook::sandbox::script::{Instructions, Outcome, ReadFault, Webhooks};
 use settlehook::sandbox::{Phase, Sandbox};
 use shared::platform::queue::Queue;
 
@@ -14,11 +14,11 @@ use crate::world::{DAY, HOUR, MINUTE, World, column, terms};
 const SOURCES: [&str; 2] = ["stripe", "razorpay"];
 
 /// Runs `test` for each source, with a payout of 40 out of 100 that has just had its first attempt.
-async fn for_each(told: Told, test: impl AsyncFn(&World, &Sandbox, &str)) {
+async fn for_each(instructions: Instructions, test: impl AsyncFn(&World, &Sandbox, &str)) {
     for source in SOURCES {
-        println!("{source}: {told:?}");
+        println!("{source}: {instructions:?}");
         let world = World::new().await;
-        world.sandboxes[source].tell(told.clone());
+        world.sandboxes[source].tell(instructions.clone());
         let id = world.open_payout(source).await;
         world.drain().await;
         test(&world, &world.sandboxes[source], &id).await;
@@ -32,7 +32,7 @@ async fn for_each(told: Told, test: impl AsyncFn(&World, &Sandbox, &str)) {
 
 #[tokio::test(start_paused = true)]
 async fn a_payout_settles_on_its_webhook_and_announces_each_state() {
-    for_each(Told::default(), async |world, provider, id| {
+    for_each(Instructions::default(), async |world, provider, id| {
         assert_eq!(world.standing(id).await, "pending reserved 60.00/40.00");
         world.after(Duration::from_secs(1)).await;
         assert_eq!(world.standing(id).await, "succeeded settled 60.00/0.00");
@@ -73,8 +73,9 @@ async fn a_payout_whose_reply_said_nothing_is_settled_once_by_polling_alone() {
 #[tokio::test(start_paused = true)]
 async fn after_a_timeout_no_answer_to_the_resend_fails_the_payout() {
     for resend in [Status(409), Status(429), Status(401), Reject] {
-        let told = Told { reads: Some(vec![ReadFault::NotFound; 3]), ..silent(Outcome::Paid, &[LoseReply, resend]) };
-        for_each(told, async |world, provider, id| {
+        let instructions =
+            Instructions { reads: Some(vec![ReadFault::NotFound; 3]), ..silent(Outcome::Paid, &[LoseReply, resend]) };
+        for_each(instructions, async |world, provider, id| {
             world.after(MINUTE).await;
             assert_eq!(world.standing(id).await, "submitted reserved 60.00/40.00");
             world.repeat(2, MINUTE * 5).await;
@@ -119,14 +120,14 @@ async fn once_the_provider_may_have_forgotten_the_key_nothing_is_sent_again() {
 async fn a_failure_releases_the_funds_and_a_return_reverses_them_once() {
     for webhooks in [Webhooks::Deliver, Webhooks::Repeat, Webhooks::Reorder, Webhooks::Drop] {
         for outcome in [Outcome::Failed, Outcome::Returned] {
-            let told = Told {
+            let instructions = Instructions {
                 webhooks: Some(webhooks),
                 outcome: Some(outcome),
                 step_ms: Some(3 * 86_400_000),
                 fee: Some(118),
-                ..Told::default()
+                ..Instructions::default()
             };
-            for_each(told, async |world, _, id| {
+            for_each(instructions, async |world, _, id| {
                 world.repeat(8, DAY).await;
                 assert!(world.standing(id).await.ends_with("released 100.00/0.00"));
                 let expected = match outcome {
@@ -142,7 +143,7 @@ async fn a_failure_releases_the_funds_and_a_return_reverses_them_once() {
 
 #[tokio::test(start_paused = true)]
 async fn a_fee_posts_once_tax_included_and_rechecks_end_with_the_return_window() {
-    for_each(Told { fee: Some(118), ..Told::default() }, async |world, _, id| {
+    for_each(Instructions { fee: Some(118), ..Instructions::default() }, async |world, _, id| {
         world.repeat(13, DAY).await;
         let payout = world.payout(id).await;
         assert_eq!((payout["fee"].as_str(), payout["next_check_at"].as_str()), (Some("1.18"), Option::None));
@@ -154,7 +155,7 @@ async fn a_fee_posts_once_tax_included_and_rechecks_end_with_the_return_window()
 #[tokio::test(start_paused = true)]
 async fn not_found_errors_and_an_unknown_status_move_nothing() {
     let reads = vec![ReadFault::NotFound, ReadFault::Status(500), ReadFault::LoseReply, ReadFault::Status(200)];
-    for_each(Told { reads: Some(reads), ..silent(Outcome::Stuck, &[]) }, async |world, provider, id| {
+    for_each(Instructions { reads: Some(reads), ..silent(Outcome::Stuck, &[]) }, async |world, provider, id| {
         provider.change(&provider.payouts()[0].id, |payout| payout.status = Some("teleported".into()));
         world.repeat(6, HOUR).await;
         assert_eq!(world.standing(id).await, "pending reserved 60.00/40.00");
@@ -201,7 +202,7 @@ async fn razorpays_failed_and_reversed_release_once_in_either_order() {
     for phases in [[Phase::Failed, Phase::Returned], [Phase::Returned, Phase::Failed]] {
         let world = World::new().await;
         let provider = &world.sandboxes["razorpay"];
-        provider.tell(Told { outcome: Some(Outcome::Stuck), ..Told::default() });
+        provider.tell(Instructions { outcome: Some(Outcome::Stuck), ..Instructions::default() });
         let id = world.open_payout("razorpay").await;
         world.drain().await;
         for phase in phases {

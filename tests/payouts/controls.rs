@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use settlehook::sandbox::script::{CreateFault, Outcome};
-use settlehook::sandbox::{Booked, Phase};
+use settlehook::sandbox::{BookedPayout, Phase};
 use shared::platform::queue::Queue;
 
 use super::{pending, set_status, silent};
@@ -92,12 +92,14 @@ async fn an_adopted_payout_is_debited_checked_and_followed_but_never_sent() {
     for (amount, expected) in [("40", "succeeded settled 60.00/0.00"), ("30", "review reserved 70.00/30.00")] {
         let world = World::new().await;
         world.deposit("100", "USD").await;
-        world.stripe().tell(settlehook::sandbox::script::Told { outcome: Some(Outcome::Stuck), ..Default::default() });
-        let theirs = world.stripe().book(Booked {
+        world
+            .stripe()
+            .tell(settlehook::sandbox::script::Instructions { outcome: Some(Outcome::Stuck), ..Default::default() });
+        let theirs = world.stripe().book(BookedPayout {
             amount: 4000,
             currency: "usd".into(),
             destination: "ba_1".into(),
-            ..Booked::default()
+            ..BookedPayout::default()
         });
         let mut request = terms("stripe", "legacy-1", amount);
         (request["provider_payout_id"], request["reason"]) = (json!(theirs), json!("migration"));

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use settlehook::sandbox::script::{CreateFault, Outcome, ReadFault, Told};
+use settlehook::sandbox::script::{CreateFault, Instructions, Outcome, ReadFault};
 use shared::platform::queue::Queue;
 
 use super::{entry_kinds, pending, set_status, silent, stripe_event};
@@ -72,7 +72,7 @@ async fn a_failure_in_a_webhook_waits_for_the_status_call_and_an_older_success_c
     let world = World::new().await;
     let id = pending(&world).await;
     set_status(&world, "failed");
-    world.stripe().tell(Told { reads: Some(vec![ReadFault::Status(500); 3]), ..Told::default() });
+    world.stripe().tell(Instructions { reads: Some(vec![ReadFault::Status(500); 3]), ..Instructions::default() });
     for (event, status) in [("evt_1", "failed"), ("evt_2", "paid"), ("evt_3", "failed")] {
         world.deliver("stripe", &stripe_event(&world, event, status)).await;
         assert_eq!(world.standing(&id).await, "pending reserved 60.00/40.00");
@@ -168,7 +168,7 @@ async fn a_success_after_the_funds_were_released_opens_a_review_and_alarms() {
 async fn attempt_a_stalls_resend_b_pays_and_as_rejection_fails_nothing() {
     let world = World::new().await;
     world.stripe().tell(silent(Outcome::Paid, &[CreateFault::StallThenReject(9000), CreateFault::LoseReply]));
-    world.stripe().tell(Told { reads: Some(vec![ReadFault::NotFound; 3]), ..Told::default() });
+    world.stripe().tell(Instructions { reads: Some(vec![ReadFault::NotFound; 3]), ..Instructions::default() });
     let id = world.open_payout("stripe").await;
     // B's worker has a clock so far ahead that A's lease looks over.
     let ahead = world.instance(world.stack().settings.clone(), jiff::SignedDuration::from_secs(31));

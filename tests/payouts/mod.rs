@@ -9,13 +9,18 @@ mod restore;
 mod review;
 
 use serde_json::{Value, json};
-use settlehook::sandbox::script::{CreateFault, Outcome, Told, Webhooks};
+use settlehook::sandbox::script::{CreateFault, Instructions, Outcome, Webhooks};
 
 use crate::world::{World, column};
 
 /// The provider sends no webhooks, and its payouts end as `outcome` says.
-pub fn silent(outcome: Outcome, creates: &[CreateFault]) -> Told {
-    Told { webhooks: Some(Webhooks::Drop), outcome: Some(outcome), creates: Some(creates.into()), ..Told::default() }
+pub fn silent(outcome: Outcome, creates: &[CreateFault]) -> Instructions {
+    Instructions {
+        webhooks: Some(Webhooks::Drop),
+        outcome: Some(outcome),
+        creates: Some(creates.into()),
+        ..Instructions::default()
+    }
 }
 
 /// A Stripe payout that the provider has accepted, and that stays pending until a test changes it.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde_json::json;
 use settlehook::local::queues::VISIBILITY;
-use settlehook::sandbox::script::{CreateFault, Outcome, Told};
+use settlehook::sandbox::script::{CreateFault, Instructions, Outcome};
 use shared::platform::host::Clock;
 use shared::platform::queue::Queue;
 
@@ -115,7 +115,7 @@ async fn an_announcement_that_could_not_be_published_is_published_by_the_sweep()
 #[tokio::test(start_paused = true)]
 async fn retry_after_holds_every_payout_of_the_source_and_no_other_sources() {
     let world = World::new().await;
-    world.stripe().tell(Told { creates: Some(vec![CreateFault::RetryAfter(600)]), ..Told::default() });
+    world.stripe().tell(Instructions { creates: Some(vec![CreateFault::RetryAfter(600)]), ..Instructions::default() });
     world.open_payout("stripe").await;
     world.drain().await;
     world.deposit("100", "INR").await;

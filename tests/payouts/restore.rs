@@ -2,7 +2,7 @@
 
 use http::Method;
 use serde_json::{Value, json};
-use settlehook::sandbox::Booked;
+use settlehook::sandbox::BookedPayout;
 
 use crate::world::{ADMIN, DAY, MINUTE, SETTINGS, World, terms};
 
@@ -33,11 +33,11 @@ async fn a_restore_days_later_pays_nobody_twice() {
             world.request(request).await.ok();
         }
         world.repeat(2, MINUTE).await;
-        provider.book(Booked {
+        provider.book(BookedPayout {
             amount: 1,
             currency: currency.to_lowercase(),
             account: provider.payouts()[0].account.clone(),
-            ..Booked::default()
+            ..BookedPayout::default()
         });
         world.after(DAY * 9).await;
         assert!(recover(&world, source, restore_point).await.unwrap_err().to_string().contains("pause payouts first"));

@@ -4,8 +4,8 @@ mod whose_word;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use settlehook::sandbox::script::{CreateFault, Outcome, ReadFault, Told};
-use settlehook::sandbox::{Booked, Phase};
+use settlehook::sandbox::script::{CreateFault, Instructions, Outcome, ReadFault};
+use settlehook::sandbox::{BookedPayout, Phase};
 use shared::platform::queue::Queue;
 
 use crate::payouts::{entry_kinds, pending, set_status, silent, stripe_event};
@@ -133,11 +133,11 @@ async fn every_line_and_payout_gets_its_result_and_a_dry_run_or_a_repeat_changes
 async fn a_corrected_report_is_a_new_version_and_later_evidence_or_a_person_closes_breaks() {
     let world = World::new().await;
     let ids = pay(&world, &["wrong", "late", "fails"]).await;
-    let theirs = world.stripe().book(Booked {
+    let theirs = world.stripe().book(BookedPayout {
         amount: 500,
         currency: "usd".into(),
         destination: "ba_1".into(),
-        ..Booked::default()
+        ..BookedPayout::default()
     });
     let strangers = [format!("{theirs},,5,USD,pending,{TODAY}"), row("by hand", "7", "paid")];
     reconcile(&world, json!({}), &[&csv(&[&[row("wrong", "11", "pending")], &strangers[..]].concat())]).await;
@@ -295,14 +295,14 @@ async fn each_night_is_fetched_once_and_missed_or_failed_nights_are_caught_up() 
         connect["beneficiary"] = json!({"account": "acct_1"});
         let ours = 1 + u64::from(world.request(&connect).await.status == 202);
         (0..120).for_each(|_| {
-            drop(provider.book(Booked { metadata: [].into(), reference: None, ..provider.payouts().remove(0) }))
+            drop(provider.book(BookedPayout { metadata: [].into(), reference: None, ..provider.payouts().remove(0) }))
         });
         world.repeat(2, MINUTE).await;
         world.gate.spoil("http", usize::MAX, Fault::FailBefore);
         world.after(DAY * 3).await;
         world.repeat(8, HOUR).await;
         world.gate.heal();
-        provider.tell(Told { reads: Some(vec![ReadFault::Status(429)]), ..Told::default() });
+        provider.tell(Instructions { reads: Some(vec![ReadFault::Status(429)]), ..Instructions::default() });
         world.repeat(4, HOUR * 3).await;
 
         let mut done = world.all("/v1/jobs", json!({"status": "completed"})).await;

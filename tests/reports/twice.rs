@@ -160,7 +160,7 @@ async fn whatever_reference_is_accepted_reconciles() {
 #[tokio::test(start_paused = true)]
 async fn a_return_that_brings_the_fee_back_in_one_amount_matches() {
     let world = World::new().await;
-    world.stripe().tell(Told { fee: Some(25), ..silent(Outcome::Paid, &[]) });
+    world.stripe().tell(Instructions { fee: Some(25), ..silent(Outcome::Paid, &[]) });
     world.open_payout("stripe").await;
     world.repeat(2, MINUTE).await;
     for (amount, expected) in [("40.25", [1, 0, 0, 0, 0]), ("40.26", [0, 1, 0, 0, 0])] {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use settlehook::sandbox::script::{CreateFault, Outcome, ReadFault, Told, Webhooks};
+use settlehook::sandbox::script::{CreateFault, Instructions, Outcome, ReadFault, Webhooks};
 use settlehook::sandbox::{Phase, Sandbox};
 use shared::money::Decimal;
 use shared::payouts::{Funds, Payout, State};
@@ -67,7 +67,7 @@ impl Payouts {
         if Self::stored(sim).iter().any(|payout| payout.state == State::Submitted) && sim.chaos.one_in(3) {
             creates.insert(0, Reject);
         }
-        let told = sim.chaos.draw(|rng| Told {
+        let instructions = sim.chaos.draw(|rng| Instructions {
             creates: Some(creates),
             reads: Some(vec![rng.choice(reads).unwrap(); rng.choice([0, 0, 1, 3]).unwrap()]),
             outcome: rng.choice([Outcome::Paid, Outcome::Paid, Outcome::Failed, Outcome::Returned]),
@@ -80,10 +80,10 @@ impl Payouts {
                 Webhooks::Repeat,
                 Webhooks::Reorder,
             ]),
-            ..Told::default()
+            ..Instructions::default()
         });
-        sim.chaos.note(format!("the provider is told {told:?}"));
-        self.provider(sim).tell(told);
+        sim.chaos.note(format!("the provider is told {instructions:?}"));
+        self.provider(sim).tell(instructions);
     }
 
     fn stored(sim: &Sim) -> Vec<Payout> {
@@ -122,11 +122,11 @@ impl Payouts {
 impl Workload for Payouts {
     async fn act(&mut self, sim: &Sim, is_calm: bool) {
         if is_calm {
-            self.provider(sim).tell(Told {
+            self.provider(sim).tell(Instructions {
                 creates: Some(Vec::new()),
                 reads: Some(Vec::new()),
                 step_ms: Some(0),
-                ..Told::default()
+                ..Instructions::default()
             });
         } else {
             self.misbehave(sim);

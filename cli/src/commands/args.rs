@@ -6,8 +6,10 @@ use std::sync::Arc;
 use anyhow::Context;
 use aws_config::{BehaviorVersion, ConfigLoader};
 use aws_credential_types::provider::ProvideCredentials;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{Span, SpanRelativeTo, Timestamp, civil, tz::TimeZone};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use shared::platform::aws::{Aws, AwsSecretStore, SdkTransport};
 use shared::platform::host::Host;
 use shared::platform::secrets::SecretStore;
@@ -114,6 +116,18 @@ pub struct Period {
 /// An id that goes into a URL's path.
 pub fn id(text: &str) -> Result<String, shared::Error> {
     shared::text::check_name("it", text).map(|()| text.into())
+}
+
+/// A value as the API and the settings file spell it.
+pub fn named<T: DeserializeOwned>(name: &str) -> serde_json::Result<T> {
+    serde_json::from_value(name.into())
+}
+
+/// A variant of one of the API's enums, with `names` listed in the help.
+pub fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    names: &'static [&'static str],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(names).try_map(|name| named(&name))
 }
 
 /// Reads a file, or standard input for `-`.

@@ -1,12 +1,39 @@
-use serde_json::{Value, json};
+use serde_json::json;
+use shared::audit::Record;
 
 use super::Exit;
 use super::args::{Period, id};
 use super::remote::Remote;
-use crate::screen::{self, items};
+use crate::screen::{Columns, text, text_if_set};
 
-const COLUMNS: &str = "at actor=actor/name client action target status error reason";
-const CSV_COLUMNS: &str = "at id actor=actor/id actor_name=actor/name role client action target source reason dry_run status error made replayed";
+const COLUMNS: &Columns<Record> = &[
+    ("at", |record| text(&record.at)),
+    ("actor", |record| text(&record.intent.actor.name)),
+    ("client", |record| text(&record.intent.client)),
+    ("action", |record| text(&record.intent.action)),
+    ("target", |record| text(&record.intent.target)),
+    ("status", |record| text(&record.status)),
+    ("error", |record| text(&record.error)),
+    ("reason", |record| text(&record.intent.reason)),
+];
+
+const CSV_COLUMNS: &Columns<Record> = &[
+    ("at", |record| text(&record.at)),
+    ("id", |record| text(&record.id)),
+    ("actor", |record| text(&record.intent.actor.id)),
+    ("actor_name", |record| text(&record.intent.actor.name)),
+    ("role", |record| text(&record.intent.role)),
+    ("client", |record| text(&record.intent.client)),
+    ("action", |record| text(&record.intent.action)),
+    ("target", |record| text(&record.intent.target)),
+    ("source", |record| text(&record.intent.source)),
+    ("reason", |record| text(&record.intent.reason)),
+    ("dry_run", |record| text(&record.intent.dry_run)),
+    ("status", |record| text(&record.status)),
+    ("error", |record| text(&record.error)),
+    ("made", |record| text(&record.made)),
+    ("replayed", |record| text_if_set(&record.replayed)),
+];
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -32,7 +59,6 @@ impl Action {
         if !csv {
             return remote.show_list("/v1/audit", query, limit, COLUMNS, "audit records").await;
         }
-        let rows = |records: Value| Ok(screen::csv_rows(items(&records), CSV_COLUMNS));
-        remote.export("/v1/audit", query, screen::csv_header(CSV_COLUMNS), rows).await
+        remote.export_columns("/v1/audit", query, CSV_COLUMNS).await
     }
 }

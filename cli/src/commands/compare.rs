@@ -1,18 +1,22 @@
 //! The gate before a shadow source goes live.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::json;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
-use shared::money::{parse_decimal, parse_json_decimal};
+use shared::events::Event;
+use shared::events::shadow::Compared;
+use shared::money::parse_json_decimal;
 
+use super::answer::Answer;
 use super::args::{Period, read_input};
 use super::remote::Remote;
 use super::{Exit, verdict};
-use crate::screen::{self, items, say, text};
+use crate::screen::{self, Columns, say, text};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits 1 if anything differs, or if there is nothing to compare.")]
@@ -27,6 +31,24 @@ pub struct Compare {
     period: Period,
 }
 
+const COLUMNS: &Columns<Difference> =
+    &[("event_id", |row| text(&row.event_id)), ("difference", |row| text(&row.difference))];
+
+#[derive(Serialize)]
+struct Difference {
+    event_id: String,
+    difference: String,
+}
+
+#[derive(Serialize)]
+struct Comparison {
+    passed: bool,
+    events: usize,
+    compared: usize,
+    differences: Vec<Difference>,
+}
+
+/// A line of the `--actual` file.
 type Applied = BTreeMap<String, Box<RawValue>>;
 
 /// By event id. More than one line for an id is an event that was applied twice.
@@ -47,19 +69,23 @@ fn plain(raw: &RawValue) -> String {
     serde_json::from_str::<Option<String>>(raw.get()).map_or_else(|_| raw.get().into(), Option::unwrap_or_default)
 }
 
-fn field_differences(event: &Value, applied: &Applied) -> Vec<String> {
-    let differs = |name: &str| {
-        let raw = applied.get(name)?;
-        let (ours, theirs) = (if name == "type" { &event[name] } else { &event["entry"][name] }.as_str()?, plain(raw));
-        let same = match name {
-            "amount" => parse_json_decimal(raw).ok() == parse_decimal(ours).ok(),
-            "posted_at" => theirs.parse::<Timestamp>().ok() == ours.parse().ok(),
-            "currency" => theirs.eq_ignore_ascii_case(ours),
-            _ => theirs == ours,
-        };
-        (!same).then(|| format!("{name} would be {ours} and is {theirs}"))
+fn field_differences(event: &Event, applied: &Applied) -> Vec<String> {
+    let mut differences = Vec::new();
+    let mut compare = |name: &str, ours: &dyn Display, is_same: &dyn Fn(&RawValue) -> bool| {
+        if let Some(theirs) = applied.get(name).filter(|theirs| !is_same(theirs)) {
+            differences.push(format!("{name} would be {ours} and is {}", plain(theirs)));
+        }
     };
-    ["type", "account_id", "amount", "currency", "posted_at"].into_iter().filter_map(differs).collect()
+    compare("type", &event.r#type, &|theirs| plain(theirs) == event.r#type);
+    if let Some(entry) = &event.entry {
+        compare("account_id", &entry.account_id, &|theirs| plain(theirs) == entry.account_id);
+        compare("amount", &entry.amount, &|theirs| parse_json_decimal(theirs).ok() == Some(entry.amount));
+        if let Some(currency) = &entry.currency {
+            compare("currency", currency, &|theirs| plain(theirs).eq_ignore_ascii_case(currency));
+        }
+        compare("posted_at", &entry.posted_at, &|theirs| plain(theirs).parse().ok() == Some(entry.posted_at));
+    }
+    differences
 }
 
 impl Compare {
@@ -70,38 +96,36 @@ impl Compare {
             .map(|path| read_actual(&read_input(path)?).with_context(|| path.display().to_string()))
             .transpose()?;
         let query = json!({"source": self.source, "since": self.period.since, "until": self.period.until});
-        let events = remote.list("/v1/events/compare", query, usize::MAX).await?;
+        let events: Vec<Compared> = remote.list("/v1/events/compare", query, usize::MAX).await?;
         let (mut differences, mut compared) = (Vec::new(), 0);
-        for event in &events {
-            let id = event["event_id"].as_str().unwrap_or_default();
-            let mut found: Vec<_> = items(&event["differences"]).iter().map(text).collect();
+        for Compared { event, differences: from_payouts } in &events {
+            let id = event.event_id.as_str();
+            let mut found: Vec<_> = from_payouts.iter().map(text).collect();
             match actual.as_mut().map(|actual| actual.remove(id).unwrap_or_default()).as_deref() {
                 Some([]) => found.push("would be applied, and was not".into()),
                 Some([once]) => found.extend(field_differences(event, once)),
                 Some(often) => found.push(format!("would be applied once, and was applied {} times", often.len())),
                 None => {}
             }
-            compared += usize::from(actual.is_some() || !event["projected"]["payout"].is_null());
-            differences.extend(found.into_iter().map(|difference| json!({"event_id": id, "difference": difference})));
+            let touches_payout = event.projected.as_ref().is_some_and(|projected| projected.payout.is_some());
+            compared += usize::from(actual.is_some() || touches_payout);
+            differences.extend(found.into_iter().map(|difference| Difference { event_id: id.into(), difference }));
         }
-        let unseen = actual
-            .into_iter()
-            .flatten()
-            .map(|(id, _)| json!({"event_id": id, "difference": "was applied, and never arrived here"}));
-        differences.extend(unseen);
+        for (event_id, _) in actual.into_iter().flatten() {
+            differences.push(Difference { event_id, difference: "was applied, and never arrived here".into() });
+        }
         let passed = differences.is_empty() && compared > 0;
-        remote.show(
-            &json!({"passed": passed, "events": events.len(), "compared": compared, "differences": differences}),
-            |_| {
-                if !differences.is_empty() {
-                    screen::table(&differences, "event_id difference");
-                }
-                say(format!("{} shadow events, {compared} compared, {} differences.", events.len(), differences.len()));
-                if compared == 0 {
-                    say("Nothing could be compared. Events that touch no payout here need --actual FILE.");
-                }
-            },
-        )?;
+        remote.show(&Answer::of(Comparison { passed, events: events.len(), compared, differences }), show)?;
         verdict(passed)
+    }
+}
+
+fn show(Comparison { events, compared, differences, .. }: &Comparison) {
+    if !differences.is_empty() {
+        screen::table(differences, COLUMNS);
+    }
+    say(format!("{events} shadow events, {compared} compared, {} differences.", differences.len()));
+    if *compared == 0 {
+        say("Nothing could be compared. Events that touch no payout here need --actual FILE.");
     }
 }

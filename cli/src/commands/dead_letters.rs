@@ -1,13 +1,30 @@
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
+use shared::api::models::DeadLetterDetail;
+use shared::dead_letters::{Happening, Letter, Redriven};
 
 use super::Exit;
 use super::args::{Period, id};
 use super::erase::Erase;
 use super::remote::Remote;
-use crate::screen::{self, items, say};
+use crate::screen::{self, Columns, say, text};
 
-const COLUMNS: &str = "id created_at reason attempts queue source detail";
+const COLUMNS: &Columns<Letter> = &[
+    ("id", |letter| text(&letter.id)),
+    ("created_at", |letter| text(&letter.created_at)),
+    ("reason", |letter| text(&letter.reason)),
+    ("attempts", |letter| text(&letter.attempts)),
+    ("queue", |letter| text(&letter.queue)),
+    ("source", |letter| text(&letter.about.source)),
+    ("detail", |letter| text(&letter.detail)),
+];
+
+const HISTORY: &Columns<Happening> = &[
+    ("at", |happening| text(&happening.at)),
+    ("state", |happening| text(&happening.state)),
+    ("by", |happening| text(&happening.actor.as_ref().map(|actor| &actor.name))),
+    ("reason", |happening| text(&happening.reason)),
+];
 
 #[derive(clap::Args, Serialize)]
 pub struct Filter {
@@ -21,6 +38,23 @@ pub struct Filter {
     #[command(flatten)]
     #[serde(flatten)]
     period: Period,
+}
+
+#[derive(Serialize)]
+struct ListQuery {
+    #[serde(flatten)]
+    filter: Filter,
+    state: String,
+}
+
+#[derive(Serialize)]
+struct RedriveRequest {
+    id: Option<String>,
+    #[serde(flatten)]
+    filter: Filter,
+    limit: usize,
+    rate_per_s: Option<usize>,
+    dry_run: bool,
 }
 
 #[derive(clap::Args)]
@@ -78,17 +112,17 @@ impl Action {
         };
         match self {
             Self::List { filter, state, limit } => {
-                let mut query = json!(filter);
-                query["state"] = state.into();
+                let query = json!(ListQuery { filter, state });
                 remote.show_list("/v1/dead-letters", query, limit, COLUMNS, "dead letters").await
             }
-            Self::Show { id } => remote.show(&remote.get(&format!("/v1/dead-letters/{id}"), Value::Null).await?, show),
+            Self::Show { id } => {
+                let detail = remote.get(&format!("/v1/dead-letters/{id}")).await?;
+                remote.show(&detail, |detail: &DeadLetterDetail| show(&detail.letter))
+            }
             Self::Redrive { id, filter, limit, rate, dry_run } => {
-                let mut body = json!(filter);
-                (body["id"], body["limit"], body["rate_per_s"], body["dry_run"]) =
-                    (json!(id), json!(limit), json!(rate), json!(dry_run));
-                remote.show(&remote.post("/v1/dead-letters/redrive", body).await?, |done| {
-                    let letters = items(&done["data"]);
+                let request = RedriveRequest { id, filter, limit, rate_per_s: rate, dry_run };
+                remote.show(&remote.post("/v1/dead-letters/redrive", request).await?, |done: &Redriven| {
+                    let letters = &done.data;
                     if !letters.is_empty() {
                         screen::table(letters, COLUMNS);
                     }
@@ -102,11 +136,22 @@ impl Action {
     }
 }
 
-fn show(letter: &Value) {
-    screen::fields(
-        letter,
-        "id state reason detail attempts queue message_id client source event_id source_hash trace_id sending_since=sending/at",
-    );
+fn show(letter: &Letter) {
+    screen::fields([
+        ("id", text(&letter.id)),
+        ("state", text(&letter.state)),
+        ("reason", text(&letter.reason)),
+        ("detail", text(&letter.detail)),
+        ("attempts", text(&letter.attempts)),
+        ("queue", text(&letter.queue)),
+        ("message_id", text(&letter.message_id)),
+        ("client", text(&letter.about.client)),
+        ("source", text(&letter.about.source)),
+        ("event_id", text(&letter.about.event_id)),
+        ("source_hash", text(&letter.about.source_hash)),
+        ("trace_id", text(&letter.about.trace_id)),
+        ("sending_since", text(&letter.sending.as_ref().map(|sending| &sending.at))),
+    ]);
     say("");
-    screen::table(items(&letter["history"]), "at state by=actor/name reason");
+    screen::table(&letter.history, HISTORY);
 }

@@ -3,20 +3,32 @@
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use http::Method;
-use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 use shared::platform::host::Host;
 use shared::platform::log::Logger;
 use shared::platform::secrets::ExposeSecret;
+use shared::store::Page;
 
 use super::Exit;
 use super::args::{self, Project};
 use super::remote::{Remote, RemoteArgs, api_key_from_env};
 use crate::local::server::{self, Options, Running};
-use crate::sandbox::script::Told;
-use crate::screen::say;
+use crate::sandbox::BookedPayout;
+use crate::sandbox::script::Instructions;
+use crate::screen::{Columns, say, text};
+
+const SANDBOX_BOOKS: &Columns<BookedPayout> = &[
+    ("id", |payout| text(&payout.id)),
+    ("phase", |payout| text(&payout.phase)),
+    ("units", |payout| text(&payout.amount)),
+    ("currency", |payout| text(&payout.currency)),
+    ("destination", |payout| text(&payout.destination)),
+    ("ours", |payout| text(&payout.metadata.get("settlehook_payout_id"))),
+];
 
 #[derive(clap::Args)]
 pub struct Dev {
@@ -91,19 +103,13 @@ pub struct Output {
 
 impl Output {
     pub async fn run(self) -> Exit {
-        // Kept as raw text, so that the numbers in a payload are printed as they came.
-        #[derive(Deserialize)]
-        struct Page {
-            data: Vec<Box<RawValue>>,
-            next_cursor: Option<String>,
-        }
         let (remote, mut cursor) = (Remote::new(self.remote)?, None);
         loop {
-            let (method, query) = (
-                if self.take { Method::POST } else { Method::GET },
-                json!({"ordered": self.ordered, "cursor": cursor}),
-            );
-            let page: Page = serde_json::from_slice(&remote.bytes(method, "/local/output", &query).await?)?;
+            let method = if self.take { Method::POST } else { Method::GET };
+            let query = json!({"ordered": self.ordered, "cursor": cursor});
+            // Kept as raw text, so that the numbers in a payload are printed as they came.
+            let page: Page<Box<RawValue>> =
+                serde_json::from_slice(&remote.bytes(method, "/local/output", query).await?)?;
             page.data.iter().for_each(|message| say(message.get().replace(['\n', '\r'], " ")));
             cursor = page.next_cursor;
             if cursor.is_none() {
@@ -119,7 +125,7 @@ pub struct Sandbox {
     #[arg(long, value_parser = args::id)]
     source: String,
     #[command(flatten)]
-    told: Told,
+    instructions: Instructions,
     #[command(flatten)]
     remote: RemoteArgs,
 }
@@ -127,13 +133,8 @@ pub struct Sandbox {
 impl Sandbox {
     pub async fn run(self) -> Exit {
         let (remote, path) = (Remote::new(self.remote)?, format!("/sandbox/{}/control", self.source));
-        let told = remote.call(Method::PUT, &path, &Value::Null, Some(&json!(self.told)), None).await;
-        anyhow::Context::context(told, "is this a paying source of `settlehook dev --sandbox`?")?;
-        let books = remote.list(&path, json!({}), usize::MAX).await?;
-        remote.show_rows(
-            books,
-            "id phase units=amount currency destination ours=metadata/settlehook_payout_id",
-            "payouts in the sandbox's books",
-        )
+        let accepted = remote.put::<IgnoredAny>(&path, self.instructions).await;
+        accepted.context("is this a paying source of `settlehook dev --sandbox`?")?;
+        remote.show_list(&path, json!({}), usize::MAX, SANDBOX_BOOKS, "payouts in the sandbox's books").await
     }
 }

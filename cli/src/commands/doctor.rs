@@ -1,17 +1,26 @@
 //! Checks the settings, their secrets and a running stack, and says what to do about each fault.
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
 use shared::Code;
+use shared::api::models::Sources;
+use shared::deliveries::view::View as Endpoint;
+use shared::events::delivery_stats::Stats;
+use shared::ledger::totals::TrialBalance;
+use shared::payouts::State;
+use shared::payouts::view::View as Payout;
 use shared::platform::host::Host;
 use shared::platform::secrets::{CACHED, Reference, Secrets, Service};
 use shared::settings::{PLACEHOLDER, Settings, placeholders};
-use shared::text::label;
+use shared::store::Page;
 
 use super::args::ProjectSecrets;
 use super::remote::{Remote, RemoteArgs};
+use super::sources::stored_name;
 use super::{Exit, verdict};
-use crate::screen::{self, say, text};
+use crate::screen::{self, Columns, say, text};
 
 /// A payout this far past its check means that the poller or the worker is not running.
 const OVERDUE: SignedDuration = SignedDuration::from_mins(10);
@@ -27,14 +36,26 @@ pub struct Doctor {
     remote: RemoteArgs,
 }
 
+const COLUMNS: &Columns<Check> = &[
+    ("result", |check| text(&check.result)),
+    ("check", |check| text(&check.check)),
+    ("fix", |check| text(&check.fix)),
+];
+
+#[derive(Serialize)]
+struct Check {
+    result: &'static str,
+    check: String,
+    fix: Option<String>,
+}
+
 #[derive(Default)]
-struct Checks(Vec<Value>);
+struct Checks(Vec<Check>);
 
 impl Checks {
     /// `fix` is `None` for a check that passed.
     fn note(&mut self, check: impl ToString, fix: Option<String>) {
-        self.0
-            .push(json!({"result": if fix.is_some() { "FIX" } else { "ok" }, "check": check.to_string(), "fix": fix}));
+        self.0.push(Check { result: if fix.is_some() { "FIX" } else { "ok" }, check: check.to_string(), fix });
     }
 }
 
@@ -51,11 +72,11 @@ impl Doctor {
         let checked = async { check_stack(&Remote::new(self.remote)?, settings.as_ref().ok(), &mut checks).await };
         let unreachable = checked.await.err().map(|error| format!("{error:#}"));
         checks.note("the stack's API", unreachable);
-        let faults = checks.0.iter().filter(|check| check["result"] != "ok").count();
+        let faults = checks.0.iter().filter(|check| check.fix.is_some()).count();
         if as_json {
             say(format!("{:#}", json!({"data": checks.0})));
         } else {
-            screen::table(&checks.0, "result check fix");
+            screen::table(&checks.0, COLUMNS);
             say(format!("\n{faults} to fix."));
         }
         verdict(faults == 0)
@@ -84,35 +105,26 @@ async fn check_secrets(project: &ProjectSecrets, settings: &Settings, checks: &m
     Ok(())
 }
 
-/// The name under which a source of `GET /v1/sources` stores its things.
-fn stored_name(source: &Value) -> String {
-    text(if source["renamed_from"].is_null() { &source["name"] } else { &source["renamed_from"] })
-}
-
 async fn check_sources(remote: &Remote, settings: Option<&Settings>, checks: &mut Checks) -> anyhow::Result<()> {
-    let listed = remote.get("/v1/sources", Value::Null).await?;
-    let running = screen::items(&listed["data"]);
+    let Sources { page: Page { data: running, .. }, mut missing } = remote.get("/v1/sources").await?;
     for source in settings.into_iter().flat_map(|settings| settings.sources.values()) {
         let is_live = running.iter().any(|each| {
-            each["name"] == source.current_name()
+            each.name == source.current_name()
                 && stored_name(each) == source.name
-                && each["provider"] == source.provider.name
-                && each["shadow"] == source.shadow
+                && each.provider == source.provider.name
+                && each.shadow == source.shadow
         });
         let fix = match is_live {
-            true => remote.get(&format!("/v1/sources/{}/deliveries", source.name), Value::Null).await?["warning"]
-                .as_str()
-                .map(Into::into),
+            true => remote.get::<Stats>(&format!("/v1/sources/{}/deliveries", source.name)).await?.warning,
             false => Some("the stack runs with other settings; restart `settlehook dev`, or run `sam deploy`".into()),
         };
         checks.note(format!("{} in the stack", source.current_name()), fix);
     }
 
-    let mut missing: Vec<_> = screen::items(&listed["missing"]).iter().map(text).collect();
     // Before a deploy is the time to hear of it: afterwards, events have already been repeated.
     for name in running.iter().map(stored_name) {
-        if settings.is_some_and(|settings| settings.lacks(&name)) && has_stored(remote, &name).await? {
-            missing.push(name);
+        if settings.is_some_and(|settings| settings.lacks(name)) && has_stored(remote, name).await? {
+            missing.push(name.into());
         }
     }
     if missing.is_empty() {
@@ -131,7 +143,7 @@ async fn check_sources(remote: &Remote, settings: Option<&Settings>, checks: &mu
 /// Whether a running source has an event, or one of the newest payouts.
 async fn has_stored(remote: &Remote, source: &str) -> anyhow::Result<bool> {
     for path in ["/v1/events", "/v1/payouts"] {
-        if !screen::items(&remote.get(path, json!({"source": source})).await?["data"]).is_empty() {
+        if !remote.get_with::<Page<IgnoredAny>>(path, json!({"source": source})).await?.data.is_empty() {
             return Ok(true);
         }
     }
@@ -143,38 +155,37 @@ async fn check_stack(remote: &Remote, settings: Option<&Settings>, checks: &mut 
     let whole_stack = remote.for_whole_stack();
     for (check, asked, path, query, command) in [
         ("dead letters", remote, "/v1/dead-letters", json!({}), "dead-letters list"),
-        ("payouts in review", remote, "/v1/payouts", json!({"state": "review"}), "payouts review"),
+        ("payouts in review", remote, "/v1/payouts", json!({"state": State::Review}), "payouts review"),
         ("open breaks", remote, "/v1/breaks", json!({}), "breaks list"),
         ("pauses", &whole_stack, "/v1/payouts/pauses", json!({}), "payouts pauses"),
     ] {
-        let is_clear = asked.list(path, query, 1).await?.is_empty();
+        let is_clear = asked.list::<IgnoredAny>(path, query, 1).await?.is_empty();
         checks.note(format!("no {check}"), (!is_clear).then(|| format!("there are some; see `settlehook {command}`")));
     }
     let mut stuck = None;
-    for state in [shared::payouts::State::Created, shared::payouts::State::Submitted, shared::payouts::State::Pending] {
-        for payout in remote.list("/v1/payouts", json!({"state": label(&state), "order": "oldest"}), 20).await? {
-            let is_overdue =
-                text(&payout["next_check_at"]).parse().is_ok_and(|due: Timestamp| due + OVERDUE < Timestamp::now());
-            let waits = payout["waiting_for"]
-                .as_str()
-                .filter(|what| what.starts_with("its source"))
-                .map(|what| format!("waits for {what}"));
-            let why =
-                waits.or(is_overdue.then(|| "is overdue for its check; see that the poller and the worker run".into()));
-            stuck = stuck.or(why.map(|why| format!("{} {why}", text(&payout["id"]))));
-        }
+    for state in [State::Created, State::Submitted, State::Pending] {
+        let oldest: Vec<Payout> = remote.list("/v1/payouts", json!({"state": state, "order": "oldest"}), 20).await?;
+        stuck = stuck.or_else(|| oldest.iter().find_map(why_stuck));
     }
     checks.note("payouts are being checked", stuck);
-    let endpoints = remote.list("/v1/endpoints", json!({}), usize::MAX).await?;
-    let disabled = endpoints.iter().find(|endpoint| endpoint["enabled"] == false);
+    let endpoints: Vec<Endpoint> = remote.list("/v1/endpoints", json!({}), usize::MAX).await?;
+    let disabled = endpoints.iter().find(|endpoint| !endpoint.enabled);
     checks.note(
         "endpoints are enabled",
-        disabled.map(|it| format!("mend it, then `settlehook endpoints update {} --enabled true`", text(&it["id"]))),
+        disabled.map(|it| format!("mend it, then `settlehook endpoints update {} --enabled true`", it.id)),
     );
-    let is_balanced = whole_stack.get("/v1/ledger/trial-balance", Value::Null).await?["balanced"] == true;
+    let is_balanced = whole_stack.get::<TrialBalance>("/v1/ledger/trial-balance").await?.balanced;
     checks.note(
         "the ledger balances",
         (!is_balanced).then(|| "pause payouts, and run `settlehook ledger verify`".into()),
     );
     Ok(())
+}
+
+fn why_stuck(Payout { id, waiting_for, next_check_at, .. }: &Payout) -> Option<String> {
+    if let Some(what) = waiting_for.as_ref().filter(|what| what.starts_with("its source")) {
+        return Some(format!("{id} waits for {what}"));
+    }
+    let is_overdue = next_check_at.is_some_and(|due| due + OVERDUE < Timestamp::now());
+    is_overdue.then(|| format!("{id} is overdue for its check; see that the poller and the worker run"))
 }

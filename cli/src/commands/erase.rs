@@ -1,6 +1,7 @@
 //! The `erase` command of events, payouts and dead letters.
 
 use serde_json::json;
+use shared::erasure::Erased;
 
 use super::Exit;
 use super::args::id;
@@ -26,6 +27,6 @@ impl Erase {
     pub async fn run(self, remote: &Remote, things: &str) -> Exit {
         let body = json!({"reason": self.reason, "abandon_deliveries": self.abandon_deliveries});
         let erased = remote.post(&format!("/v1/{things}/{}/erase", self.id), body).await?;
-        remote.show(&erased, |erased| say(format!("Copies erased: {}", text(erased))))
+        remote.show(&erased, |erased: &Erased| say(format!("Copies erased: {}", text(erased))))
     }
 }

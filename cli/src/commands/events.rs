@@ -2,26 +2,55 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use http::Method;
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
+use shared::api::models::{EventDetail, Injected};
+use shared::events::Event;
+use shared::events::decision::{Decided, Decision};
+use shared::events::replay::Replayed;
+use shared::ids::TraceId;
+use shared::payouts::view::Detail as PayoutDetail;
 
+use super::answer::Answer;
 use super::args::{Period, id};
 use super::compare::Compare;
 use super::erase::Erase;
 use super::remote::Remote;
 use super::{Exit, verdict};
-use crate::screen::{self, items, say};
+use crate::screen::{self, Columns, say, text, text_if_set};
 
 const DRILL_TIMEOUT: Duration = Duration::from_secs(60);
 
-#[derive(clap::Args, Serialize)]
+const EVENTS: &Columns<Event> = &[
+    ("received_at", |event| text(&event.received_at)),
+    ("source", |event| text(&event.source)),
+    ("event_id", |event| text(&event.event_id)),
+    ("type", |event| text(&event.r#type)),
+    ("amount", |event| text(&event.entry.as_ref().map(|entry| &entry.amount))),
+    ("source_hash", |event| text(&event.source_hash)),
+];
+
+const DECISIONS: &Columns<Decided> = &[
+    ("at", |decided| text(&decided.at)),
+    ("decision", |decided| text(&decided.match_decision)),
+    ("origin", |decided| text(&decided.origin)),
+    ("trace_id", |decided| text(&decided.trace_id)),
+];
+
+#[derive(clap::Args)]
 pub struct Filter {
     /// Exact, or ending in *
     #[arg(long)]
     r#type: Option<String>,
     #[command(flatten)]
-    #[serde(flatten)]
     period: Period,
+}
+
+impl Filter {
+    fn query(&self, source: Option<&str>, since: Option<Timestamp>) -> Value {
+        json!({"source": source, "type": self.r#type, "since": since, "until": self.period.until})
+    }
 }
 
 #[derive(clap::Subcommand)]
@@ -76,35 +105,29 @@ pub enum Action {
 
 impl Action {
     pub async fn run(self, remote: Remote) -> Exit {
-        let of = |source: Value, filter: &Filter| {
-            let mut params = json!(filter);
-            params["source"] = source;
-            params
-        };
         match self {
             Self::List { source, filter, limit } => {
-                let columns = "received_at source event_id type amount=entry/amount source_hash";
-                remote.show_list("/v1/events", of(json!(source), &filter), limit, columns, "events").await
+                let query = filter.query(source.as_deref(), filter.period.since);
+                remote.show_list("/v1/events", query, limit, EVENTS, "events").await
             }
             Self::Tail { source, filter } => {
-                super::tail::run(&remote, of(json!(source), &filter), filter.period.since).await
+                let query = |since| filter.query(source.as_deref(), Some(since));
+                super::tail::run(&remote, query, filter.period.since).await
             }
-            Self::Show { source_hash } => {
-                remote.show(&remote.get(&format!("/v1/events/{source_hash}"), Value::Null).await?, show)
-            }
+            Self::Show { source_hash } => remote.show(&remote.get(&format!("/v1/events/{source_hash}")).await?, show),
             Self::Body { source_hash } => {
                 screen::write(
-                    &remote.bytes(Method::GET, &format!("/v1/events/{source_hash}/body"), &Value::Null).await?,
+                    &remote.bytes(Method::GET, &format!("/v1/events/{source_hash}/body"), Value::Null).await?,
                 );
                 Ok(ExitCode::SUCCESS)
             }
-            Self::Replay { source, filter, dry_run } => {
-                let mut params = of(json!(source), &filter);
-                params["dry_run"] = dry_run.into();
+            Self::Replay { source, filter: Filter { r#type, period: Period { since, until } }, dry_run } => {
+                let params =
+                    json!({"source": source, "type": r#type, "since": since, "until": until, "dry_run": dry_run});
                 let verb = if dry_run { "would be replayed" } else { "replayed" };
-                remote.show(&remote.gather(Method::POST, "/v1/events/replay", params).await?, |done| {
-                    say(format!("{} events {verb}.", done["events"]));
-                    if let Some(warning) = done["warning"].as_str() {
+                remote.show(&remote.gather(Method::POST, "/v1/events/replay", params).await?, |done: &Replayed| {
+                    say(format!("{} events {verb}.", done.events));
+                    if let Some(warning) = &done.warning {
                         say(format!("Warning: {warning}."));
                     }
                 })
@@ -116,42 +139,77 @@ impl Action {
     }
 }
 
-fn show(event: &Value) {
-    let fields = "source_hash source client event_id type received_at secret shadow payout_id sequence entry erased";
-    screen::fields(event, &format!("{fields} would_publish=projected/publishes would_do=projected/payout/why"));
+fn show(EventDetail { event, decisions, .. }: &EventDetail) {
+    let projected_payout = event.projected.as_ref().and_then(|projected| projected.payout.as_ref());
+    screen::fields([
+        ("source_hash", text(&event.source_hash)),
+        ("source", text(&event.source)),
+        ("client", text(&event.client)),
+        ("event_id", text(&event.event_id)),
+        ("type", text(&event.r#type)),
+        ("received_at", text(&event.received_at)),
+        ("secret", text(&event.secret)),
+        ("shadow", text_if_set(&event.shadow)),
+        ("payout_id", text(&event.payout_id)),
+        ("sequence", text(&event.sequence)),
+        ("entry", text(&event.entry)),
+        ("erased", text(&event.erased)),
+        ("would_publish", text(&event.projected.as_ref().map(|projected| &projected.publishes))),
+        ("would_do", text(&projected_payout.map(|payout| &payout.why))),
+    ]);
     say("");
-    screen::table(items(&event["decisions"]), "at decision=match_decision origin trace_id");
+    screen::table(decisions, DECISIONS);
 }
 
-/// The claim, and for payout evidence how often the payout's timeline has counted this event.
-async fn effects(remote: &Remote, event: &Value) -> anyhow::Result<(Value, usize)> {
-    let mut counted = 0;
-    if let Some(id) = event["payout_id"].as_str() {
-        let payout = remote.get(&format!("/v1/payouts/{id}"), Value::Null).await?;
-        counted = items(&payout["observations"]).iter().filter(|seen| seen["id"] == event["source_hash"]).count();
+/// What an event has done, which a duplicate of it must not change.
+#[derive(PartialEq)]
+struct Effects {
+    /// The trace id of the delivery that holds the claim.
+    claimed_by: TraceId,
+    /// For payout evidence, how often the payout's timeline has counted it.
+    times_observed: usize,
+}
+
+async fn effects(remote: &Remote, event: &Event) -> anyhow::Result<Effects> {
+    let mut times_observed = 0;
+    if let Some(id) = &event.payout_id {
+        let payout: PayoutDetail = remote.get(&format!("/v1/payouts/{id}")).await?;
+        let observed_ids = payout.observations.iter().filter_map(|observation| observation.observed.id.as_deref());
+        times_observed = observed_ids.filter(|id| **id == *event.source_hash).count();
     }
-    Ok((event["trace_id"].clone(), counted))
+    Ok(Effects { claimed_by: event.trace_id.clone(), times_observed })
+}
+
+#[derive(Serialize)]
+struct DrillResult {
+    passed: bool,
+    trace_id: TraceId,
+    match_decision: Decision,
 }
 
 async fn drill(remote: &Remote, path: &str) -> Exit {
-    let before = effects(remote, &remote.get(path, Value::Null).await?).await?;
-    let trace_id = remote.post(&format!("{path}/duplicate"), json!({})).await?["trace_id"].take();
+    let before = effects(remote, &remote.get::<EventDetail>(path).await?.event).await?;
+    let Injected { trace_id } = remote.post(&format!("{path}/duplicate"), json!({})).await?;
     let deadline = tokio::time::Instant::now() + DRILL_TIMEOUT;
-    let (event, decision) = loop {
-        let event = remote.get(path, Value::Null).await?;
-        if let Some(decided) = items(&event["decisions"]).iter().find(|decided| decided["trace_id"] == trace_id) {
-            break (event.clone(), decided["match_decision"].clone());
+    let (event, match_decision) = loop {
+        let EventDetail { event, decisions, .. } = remote.get(path).await?;
+        if let Some(decided) = decisions.iter().find(|decided| decided.trace_id == trace_id) {
+            break (event, decided.match_decision);
         }
         anyhow::ensure!(
             tokio::time::Instant::now() < deadline,
-            "the copy {trace_id} has no decision yet; see `settlehook dead-letters list`"
+            "the copy \"{trace_id}\" has no decision yet; see `settlehook dead-letters list`"
         );
         tokio::time::sleep(Duration::from_millis(200)).await;
     };
-    let passed = decision == "DUPLICATE" && effects(remote, &event).await? == before;
-    remote.show(&json!({"passed": passed, "trace_id": trace_id, "match_decision": decision}), |_| match passed {
+    let passed = match_decision == Decision::Duplicate && effects(remote, &event).await? == before;
+    let result = DrillResult { passed, trace_id, match_decision };
+    remote.show(&Answer::of(result), |_| match passed {
         true => say("Passed: the copy was a DUPLICATE and had no second effect."),
-        false => say(format!("FAILED: the copy was decided {decision}, or changed what the event had done.")),
+        false => say(format!(
+            "FAILED: the copy was decided {:?}, or changed what the event had done.",
+            text(&match_decision)
+        )),
     })?;
     verdict(passed)
 }

@@ -1,8 +1,18 @@
-use serde_json::{Value, json};
+use serde_json::json;
+use shared::ledger::Leg;
+use shared::search::{Line, Matches};
 
 use super::remote::{Remote, RemoteArgs};
 use super::{Exit, verdict};
-use crate::screen::{self, items, say, text};
+use crate::screen::{self, Columns, say, text};
+
+const TIMELINE: &Columns<Line> = &[
+    ("at", |line| text(&line.at)),
+    ("kind", |line| text(&line.kind)),
+    ("state", |line| text(&line.state)),
+    ("by", |line| text(&line.by)),
+    ("what", what_with_legs),
+];
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits 1 if nothing has that id.\n\nFor example:\n  settlehook find invoice-1")]
@@ -17,29 +27,27 @@ pub struct Find {
 impl Find {
     pub async fn run(self) -> Exit {
         let remote = Remote::new(self.remote)?;
-        let matches = remote.get("/v1/find", json!({"q": self.id})).await?;
+        let matches = remote.get_with("/v1/find", json!({"q": self.id})).await?;
         remote.show(&matches, show)?;
-        verdict(!items(&matches["data"]).is_empty())
+        verdict(!matches.data.is_empty())
     }
 }
 
-fn show(matches: &Value) {
-    if items(&matches["data"]).is_empty() {
+fn show(matches: &Matches) {
+    if matches.data.is_empty() {
         say("Nothing has that id. A request that was rejected is only in the logs.");
     }
-    for found in items(&matches["data"]) {
-        say(format!("{} {}\n{}\n", text(&found["kind"]), text(&found["id"]), text(&found["summary"])));
-        screen::table(&items(&found["timeline"]).iter().map(with_legs).collect::<Vec<_>>(), "at kind state by what");
-        say(if found["timeline_capped"] == true { "This is only the latest part of a long history.\n" } else { "" });
+    for found in &matches.data {
+        say(format!("{} {}\n{}\n", text(&found.kind), text(&found.id), text(&found.summary)));
+        screen::table(&found.timeline, TIMELINE);
+        say(if found.timeline_capped { "This is only the latest part of a long history.\n" } else { "" });
     }
-    if matches["capped"] == true {
+    if matches.capped {
         say("There are more matches than these.");
     }
 }
 
-fn with_legs(line: &Value) -> Value {
-    let leg = |leg: &Value| format!("; {} {} {}", text(&leg["side"]), text(&leg["book"]), text(&leg["amount"]));
-    let mut row = line.clone();
-    row["what"] = (text(&line["what"]) + &items(&line["legs"]).iter().map(leg).collect::<String>()).into();
-    row
+fn what_with_legs(line: &Line) -> String {
+    let legs = line.legs.iter().map(|Leg { side, book, amount }| format!("; {} {} {amount}", text(side), text(book)));
+    text(&line.what) + &legs.collect::<String>()
 }

@@ -2,16 +2,70 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use http::Method;
 use indicatif::{ProgressBar, ProgressStyle};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use shared::api::models::KindSecret;
+use shared::jobs::uploads::UploadLink;
+use shared::jobs::{FileView, Status, View as Job};
+use shared::reports::job as reconciliation;
+use shared::sheet;
 
+use super::answer::Answer;
 use super::args::{id, read_input};
 use super::remote::Remote;
 use super::{Exit, verdict};
-use crate::screen::{self, items, say, text};
+use crate::screen::{self, Columns, say, text};
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(900);
+
+const JOBS: &Columns<Job> = &[
+    ("id", |job| text(&job.id)),
+    ("created_at", |job| text(&job.created_at)),
+    ("kind", |job| text(&job.kind)),
+    ("status", |job| text(&job.status)),
+    ("percent", |job| text(&job.progress.percentage)),
+    ("key", |job| text(&job.key)),
+    ("error", |job| text(&job.error.as_ref().map(|error| &error.code))),
+];
+
+const FILES: &Columns<FileView> = &[
+    ("name", |file| text(&file.name)),
+    ("size", |file| text(&file.size)),
+    ("status", |file| text(&file.status)),
+    ("error", |file| text(&file.error.as_ref().map(|error| &error.code))),
+    ("because", |file| text(&file.error.as_ref().map(|error| &error.message))),
+];
+
+const SECRETS: &Columns<KindSecret> =
+    &[("kind", |derived| text(&derived.kind)), ("secret", |derived| text(&derived.secret))];
+
+#[derive(Serialize)]
+pub struct NewJob {
+    pub kind: String,
+    pub params: Value,
+    pub key: Option<String>,
+    pub endpoint: Option<String>,
+}
+
+impl NewJob {
+    pub fn reconcile(params: Value) -> Self {
+        Self { kind: reconciliation::KIND.into(), params, key: None, endpoint: None }
+    }
+}
+
+#[derive(Serialize)]
+struct Submission {
+    #[serde(flatten)]
+    job: NewJob,
+    uploads: Vec<String>,
+}
+
+/// What the results of an export and of a reconciliation have in common.
+#[derive(Deserialize)]
+struct CsvResult {
+    parts: Vec<String>,
+}
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -65,32 +119,30 @@ impl Action {
     pub async fn run(self, remote: Remote) -> Exit {
         match self {
             Self::Submit { kind, files, params, key, endpoint, wait } => {
-                let job =
-                    submit(&remote, json!({"kind": kind, "params": params, "key": key, "endpoint": endpoint}), &files)
-                        .await?;
+                let job = submit(&remote, NewJob { kind, params, key, endpoint }, &files).await?;
                 let job = if wait { wait_for(&remote, job).await? } else { job };
                 remote.show(&job, show).and(verdict(!wait || is_whole(&job)))
             }
             Self::List { status, limit } => {
-                let columns = "id created_at kind status percent=progress/percentage key error=error/code";
-                remote.show_list("/v1/jobs", json!({"status": status}), limit, columns, "jobs").await
+                remote.show_list("/v1/jobs", json!({"status": status}), limit, JOBS, "jobs").await
             }
-            Self::Show { id } => remote.show(&remote.get(&format!("/v1/jobs/{id}"), Value::Null).await?, show),
-            Self::Cancel { id } => remote
-                .show(&remote.call(Method::DELETE, &format!("/v1/jobs/{id}"), &Value::Null, None, None).await?, show),
+            Self::Show { id } => remote.show(&remote.get(&format!("/v1/jobs/{id}")).await?, show),
+            Self::Cancel { id } => remote.show(&remote.delete(&format!("/v1/jobs/{id}")).await?, show),
             Self::Output { id } => {
-                let job = remote.get(&format!("/v1/jobs/{id}"), Value::Null).await?;
-                remote.print_parts(&format!("/v1/jobs/{id}/output"), items(&job["result"]["parts"]).len().max(1)).await
+                let job: Job = remote.get(&format!("/v1/jobs/{id}")).await?;
+                let parts = CsvResult::deserialize(&job.result).map_or(0, |result| result.parts.len());
+                // Of a job with no CSV, the first part is asked for all the same, so that the API says why.
+                remote.print_parts(&format!("/v1/jobs/{id}/output"), parts.max(1), sheet::rewritten).await
             }
             Self::Secrets => {
-                remote.show_list("/v1/jobs/secrets", json!({}), usize::MAX, "kind secret", "derived secrets").await
+                remote.show_list("/v1/jobs/secrets", json!({}), usize::MAX, SECRETS, "derived secrets").await
             }
         }
     }
 }
 
-pub fn is_whole(job: &Value) -> bool {
-    job["status"] == "completed" && job["progress"]["failed_files"] == 0
+pub fn is_whole(job: &Job) -> bool {
+    job.status == Status::Completed && job.progress.failed_files == 0
 }
 
 /// Drawn on standard error, and only on a terminal.
@@ -101,45 +153,55 @@ fn progress(length: u64) -> anyhow::Result<ProgressBar> {
     Ok(bar)
 }
 
-async fn upload(remote: &Remote, path: &Path) -> anyhow::Result<Value> {
+/// Returns the upload's id.
+async fn upload(remote: &Remote, path: &Path) -> anyhow::Result<String> {
     let (bytes, name) = (read_input(path)?, path.file_name().unwrap_or(path.as_os_str()).to_string_lossy());
-    let mut upload = remote.post("/v1/uploads", json!({"name": name, "size": bytes.len()})).await?;
-    let request = http::Request::put(text(&upload["url"])).header("content-length", bytes.len()).body(bytes.into())?;
-    let answer = remote.http.send_within(UPLOAD_TIMEOUT, request).await.map_err(anyhow::Error::from_boxed)?;
+    let link: UploadLink = remote.post("/v1/uploads", json!({"name": name, "size": bytes.len()})).await?;
+    let request = http::Request::put(&link.url).header("content-length", bytes.len()).body(bytes.into())?;
+    let answer = remote.client.http.send_within(UPLOAD_TIMEOUT, request).await.map_err(anyhow::Error::from_boxed)?;
     ensure!(answer.status().is_success(), "the bucket answered {}", answer.status());
-    Ok(upload["id"].take())
+    Ok(link.id.to_string())
 }
 
-pub async fn submit(remote: &Remote, mut submission: Value, files: &[PathBuf]) -> anyhow::Result<Value> {
+pub async fn submit(remote: &Remote, job: NewJob, files: &[PathBuf]) -> anyhow::Result<Answer<Job>> {
     let (bar, mut uploads) = (progress(files.len() as u64)?.with_message("uploading"), Vec::new());
     for path in bar.wrap_iter(files.iter()) {
         uploads.push(upload(remote, path).await.with_context(|| format!("{} was not uploaded", path.display()))?);
     }
     bar.finish_and_clear();
-    submission["uploads"] = uploads.into();
-    remote.post("/v1/jobs", submission).await
+    remote.post("/v1/jobs", Submission { job, uploads }).await
 }
 
-pub async fn wait_for(remote: &Remote, mut job: Value) -> anyhow::Result<Value> {
-    let (bar, path, mut wait) = (progress(100)?, text(&job["status_url"]), Duration::from_millis(25));
-    while job["finished_at"].is_null() {
-        bar.set_position(job["progress"]["percentage"].as_u64().unwrap_or(0));
-        bar.set_message(format!("{} {}", text(&job["id"]), text(&job["status"])));
+pub async fn wait_for(remote: &Remote, mut job: Answer<Job>) -> anyhow::Result<Answer<Job>> {
+    let (bar, mut wait) = (progress(100)?, Duration::from_millis(25));
+    while job.finished_at.is_none() {
+        bar.set_position(job.progress.percentage as u64);
+        bar.set_message(format!("{} {}", text(&job.id), text(&job.status)));
         tokio::time::sleep(wait).await;
         wait = (wait * 2).min(Duration::from_secs(1));
-        job = remote.get(&path, Value::Null).await?;
+        job = remote.get(&job.status_url).await?;
     }
     bar.finish_and_clear();
     Ok(job)
 }
 
-pub fn show(job: &Value) {
-    screen::fields(job, "id kind key status progress created_at finished_at error=error/code because=error/message");
-    if !items(&job["files"]).is_empty() {
+fn show(job: &Job) {
+    screen::fields([
+        ("id", text(&job.id)),
+        ("kind", text(&job.kind)),
+        ("key", text(&job.key)),
+        ("status", text(&job.status)),
+        ("progress", text(&job.progress)),
+        ("created_at", text(&job.created_at)),
+        ("finished_at", text(&job.finished_at)),
+        ("error", text(&job.error.as_ref().map(|error| &error.code))),
+        ("because", text(&job.error.as_ref().map(|error| &error.message))),
+    ]);
+    if !job.files.is_empty() {
         say("");
-        screen::table(items(&job["files"]), "name size status error=error/code because=error/message");
+        screen::table(&job.files, FILES);
     }
-    if !job["result"].is_null() {
-        say(format!("\n{:#}", job["result"]));
+    if !job.result.is_null() {
+        say(format!("\n{:#}", job.result));
     }
 }

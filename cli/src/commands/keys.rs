@@ -1,19 +1,28 @@
 use std::process::ExitCode;
 
-use http::Method;
 use jiff::Timestamp;
-use serde_json::{Value, json};
-use shared::keys::{self, NewKey, Role};
+use serde_json::json;
+use shared::api::models::MadeKey;
+use shared::keys::{self, ApiKey, NewKey, Role};
 use shared::platform::host::Host;
 use shared::platform::secrets::ExposeSecret;
 use shared::store::Store;
 
 use super::Exit;
+use super::answer::Answer;
 use super::args::{callers_aws, id};
 use super::remote::{Remote, RemoteArgs};
-use crate::screen::{self, say};
+use crate::screen::{self, Columns, say, text};
 
-const COLUMNS: &str = "id name client role created_at expires_at revoked_at";
+const COLUMNS: &Columns<ApiKey> = &[
+    ("id", |key| text(&key.actor.id)),
+    ("name", |key| text(&key.actor.name)),
+    ("client", |key| text(&key.client)),
+    ("role", |key| text(&key.role)),
+    ("created_at", |key| text(&key.created_at)),
+    ("expires_at", |key| text(&key.expires_at)),
+    ("revoked_at", |key| text(&key.revoked_at)),
+];
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -45,11 +54,11 @@ pub enum Action {
     },
 }
 
-fn show_made(made: &Value, as_json: bool) -> Exit {
+fn show_made(answer: &Answer<MadeKey>, as_json: bool) -> Exit {
     if as_json {
-        say(format!("{made:#}"));
+        say(format!("{:#}", answer.json));
     } else {
-        screen::fields(made, &format!("{COLUMNS} key"));
+        screen::fields(screen::fields_of(&answer.made, COLUMNS).chain([("key", text(&answer.key))]));
         say("\nKeep the key now: only its digest is stored.");
     }
     Ok(ExitCode::SUCCESS)
@@ -61,23 +70,21 @@ impl Action {
         match self {
             Self::Create { name, role, expires_at } => {
                 let new = json!({"client": client, "role": role, "name": name, "expires_at": expires_at});
-                show_made(&Remote::new(args)?.post("/v1/keys", new).await?, as_json)
+                // A new key names its client in the body, and its route takes none in the query.
+                show_made(&Remote::new(args)?.for_whole_stack().post("/v1/keys", new).await?, as_json)
             }
             Self::List => Remote::new(args)?.show_list("/v1/keys", json!({}), usize::MAX, COLUMNS, "keys").await,
             Self::Revoke { id } => {
                 let remote = Remote::new(args)?;
-                remote.show_fields(
-                    &remote.call(Method::DELETE, &format!("/v1/keys/{id}"), &Value::Null, None, None).await?,
-                    COLUMNS,
-                )
+                let revoked = remote.delete(&format!("/v1/keys/{id}")).await?;
+                remote.show(&revoked, |key| screen::fields(screen::fields_of(key, COLUMNS)))
             }
             Self::Bootstrap { table, name } => {
                 let host = Host::system()?;
                 let (store, secret) = (Store::new(&callers_aws(&host).await?, table), keys::generate(&host));
                 let new = NewKey { client, role: Role::Admin, name, expires_at: None };
-                let mut made = json!(keys::register(&store, &host, &secret, new, None).await?);
-                made["key"] = secret.expose_secret().into();
-                show_made(&made, as_json)
+                let made = keys::register(&store, &host, &secret, new, None).await?;
+                show_made(&Answer::of(MadeKey { made, key: secret.expose_secret().into() }), as_json)
             }
         }
     }

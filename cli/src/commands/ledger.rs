@@ -1,20 +1,58 @@
 use anyhow::Context;
 use http::Method;
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
+use shared::api::models::{AccountBalances, CurrencyBalance, Verified};
 use shared::ledger::Entry;
+use shared::ledger::accounts::{Balance, StatementLine};
+use shared::ledger::manual::Deposited;
+use shared::ledger::totals::{BookLine, TrialBalance};
+use shared::money::Decimal;
 use shared::platform::host::Host;
 use shared::sheet;
 
+use super::answer::Answer;
 use super::args::{Period, id, time};
 use super::remote::Remote;
 use super::{Exit, verdict};
 use crate::client::Posted;
-use crate::screen::{self, items, say, text};
+use crate::screen::{self, Columns, say, text, text_if_set};
 
-const ENTRY: &str = "id kind account amount currency reverses at";
-const STATEMENT: &str =
-    "at kind change=available_change available=balance/available reserved=balance/reserved currency payout_id entry=id";
+const ACCOUNTS: &Columns<Balance> = &[
+    ("client", |balance| text(&balance.account.client)),
+    ("account", |balance| text(&balance.account.account)),
+    ("currency", |balance| text(&balance.account.currency)),
+    ("available", |balance| text(&balance.sums.available)),
+    ("reserved", |balance| text(&balance.sums.reserved)),
+    ("owed", |balance| text_if_set(&balance.sums.owed)),
+];
+
+const CURRENCIES: &Columns<CurrencyBalance> = &[
+    ("currency", |balance| text(&balance.currency)),
+    ("available", |balance| text(&balance.sums.available)),
+    ("reserved", |balance| text(&balance.sums.reserved)),
+    ("owed", |balance| text_if_set(&balance.sums.owed)),
+];
+
+const STATEMENT: &Columns<StatementLine> = &[
+    ("at", |line| text(&line.entry.at)),
+    ("kind", |line| text(&line.entry.movement.kind)),
+    ("change", |line| text(&line.available_change)),
+    ("available", |line| text(&line.balance.available)),
+    ("reserved", |line| text(&line.balance.reserved)),
+    ("currency", |line| text(&line.entry.account.currency)),
+    ("payout_id", |line| text(&line.entry.payout_id)),
+    ("entry", |line| text(&line.entry.id)),
+];
+
+const BOOKS: &Columns<BookLine> = &[
+    ("currency", |line| text(&line.currency)),
+    ("book", |line| text(&line.book)),
+    ("debits", |line| text(&line.sides.debits)),
+    ("credits", |line| text(&line.sides.credits)),
+    ("balance", |line| text(&line.balance)),
+];
+
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// Add funds to an account; the first deposit opens it
@@ -66,33 +104,39 @@ pub enum Action {
     Verify,
 }
 
-/// One row for each leg, with its entry's fields and its amount under `debit` or `credit`.
-pub fn legs(entries: &[Value]) -> Vec<Value> {
-    let row = |entry: &Value, leg: &Value| {
-        let mut row = entry.clone();
-        (row["book"], row[text(&leg["side"])]) = (leg["book"].clone(), leg["amount"].clone());
-        row
-    };
-    entries.iter().flat_map(|entry| items(&entry["legs"]).iter().map(move |leg| row(entry, leg))).collect()
+pub fn show_trial_balance(trial: &TrialBalance) {
+    screen::table(&trial.books, BOOKS);
+    say(format!("{} entries: {}.", trial.entries, if trial.balanced { "balanced" } else { "NOT BALANCED" }));
 }
 
-pub fn show_trial_balance(trial: &Value) {
-    screen::table(items(&trial["books"]), "currency book debits credits balance");
-    say(format!(
-        "{} entries: {}.",
-        trial["entries"],
-        if trial["balanced"] == true { "balanced" } else { "NOT BALANCED" }
-    ));
+/// Only a deposit's answer states an `amount`.
+fn show_entry(entry: &Entry, amount: Option<Decimal>) {
+    screen::fields([
+        ("id", text(&entry.id)),
+        ("kind", text(&entry.movement.kind)),
+        ("account", text(&entry.account.account)),
+        ("amount", text(&amount)),
+        ("currency", text(&entry.account.currency)),
+        ("reverses", text(&entry.reverses)),
+        ("at", text(&entry.at)),
+    ]);
 }
 
-fn show_entry(remote: &Remote, posted: &Posted, what: &str) -> Exit {
-    let shown = remote.show_fields(&posted.answer, ENTRY);
-    if posted.is_replay {
-        let notice =
-            format!("Nothing new was posted: this {what} was made earlier, at {}.", text(&posted.answer["at"]));
-        if remote.json { screen::note(notice) } else { say(format!("\n{notice}")) }
+fn say_nothing_was_posted(remote: &Remote, what: &str, earlier: &Entry) {
+    let notice = format!("Nothing new was posted: this {what} was made earlier, at {}.", earlier.at);
+    if remote.json { screen::note(notice) } else { say(format!("\n{notice}")) }
+}
+
+fn show_verified(Verified { findings, .. }: &Verified) {
+    for problem in &findings.problems {
+        say(format!("PROBLEM: {}", text(problem)));
     }
-    shown
+    for what in &findings.skipped {
+        say(format!("Too busy to compare just now: {}", text(what)));
+    }
+    let counts =
+        format!("{} accounts, {} payouts and {} entries", findings.accounts, findings.payouts, findings.entries);
+    say(format!("Checked {counts}: {} problems.", findings.problems.len()));
 }
 
 impl Action {
@@ -103,69 +147,49 @@ impl Action {
                 let body = json!({"amount": amount, "currency": currency});
                 let posted = remote.post_keyed(&format!("/v1/accounts/{account}/deposits"), body, &key).await;
                 let unconfirmed = || format!("the deposit was not confirmed (repeat it with --key {key})");
-                show_entry(&remote, &posted.with_context(unconfirmed)?, "deposit")
+                let Posted::<Answer<Deposited>> { answer, is_replay } = posted.with_context(unconfirmed)?;
+                remote.show(&answer, |deposited| show_entry(&deposited.entry, Some(deposited.amount)))?;
+                if is_replay {
+                    say_nothing_was_posted(&remote, "deposit", &answer.entry);
+                }
+                verdict(true)
             }
             Self::Balance { account: Some(account), .. } => {
-                let account = remote.get(&format!("/v1/accounts/{account}"), Value::Null).await?;
-                remote.show(&account, |account| {
-                    screen::table(items(&account["balances"]), "currency available reserved owed")
-                })
+                let account = remote.get(&format!("/v1/accounts/{account}")).await?;
+                remote.show(&account, |account: &AccountBalances| screen::table(&account.balances, CURRENCIES))
             }
             Self::Balance { account: None, limit } => {
-                remote
-                    .show_list(
-                        "/v1/accounts",
-                        json!({}),
-                        limit,
-                        "client account currency available reserved owed",
-                        "accounts",
-                    )
-                    .await
+                remote.show_list("/v1/accounts", json!({}), limit, ACCOUNTS, "accounts").await
             }
             Self::Statement { account, currency, period, csv } => {
                 let path = format!("/v1/accounts/{account}/statement");
                 let query = json!({"currency": currency, "since": period.since, "until": period.until});
                 match csv {
-                    true => {
-                        remote
-                            .export(&path, query, screen::csv_header(STATEMENT), |lines| {
-                                Ok(screen::csv_rows(items(&lines), STATEMENT))
-                            })
-                            .await
-                    }
+                    true => remote.export_columns(&path, query, STATEMENT).await,
                     false => remote.show_list(&path, query, usize::MAX, STATEMENT, "entries").await,
                 }
             }
             Self::TrialBalance { as_of } => {
-                let trial = remote.get("/v1/ledger/trial-balance", json!({"as_of": as_of})).await?;
-                remote.show(&trial, show_trial_balance).and(verdict(trial["balanced"] == true))
+                let trial = remote.get_with("/v1/ledger/trial-balance", json!({"as_of": as_of})).await?;
+                remote.show(&trial, show_trial_balance).and(verdict(trial.balanced))
             }
             Self::Export(period) => {
-                let rows = |entries| {
-                    Ok(sheet::csv(serde_json::from_value::<Vec<Entry>>(entries)?.iter().flat_map(Entry::csv_rows)))
-                };
+                let rows = |entries: &[Entry]| sheet::csv(entries.iter().flat_map(Entry::csv_rows));
                 remote.export("/v1/ledger/entries", json!(period), sheet::csv([Entry::CSV_HEADER]), rows).await
             }
             Self::Correct { account, entry, reason } => {
                 let body = json!({"entry": entry, "reason": reason});
-                let posted = remote.post_keyed(&format!("/v1/accounts/{account}/corrections"), body, &entry).await?;
-                show_entry(&remote, &posted, "correction")
+                let Posted { answer, is_replay } =
+                    remote.post_keyed(&format!("/v1/accounts/{account}/corrections"), body, &entry).await?;
+                remote.show(&answer, |correction| show_entry(correction, None))?;
+                if is_replay {
+                    say_nothing_was_posted(&remote, "correction", &answer);
+                }
+                verdict(true)
             }
             Self::Verify => {
-                let found = remote.gather(Method::GET, "/v1/ledger/verify", json!({})).await?;
-                let problems = items(&found["problems"]);
-                remote.show(&found, |found| {
-                    problems.iter().for_each(|problem| say(format!("PROBLEM: {}", text(problem))));
-                    items(&found["skipped"])
-                        .iter()
-                        .for_each(|what| say(format!("Too busy to compare just now: {}", text(what))));
-                    let counts = format!(
-                        "{} accounts, {} payouts and {} entries",
-                        found["accounts"], found["payouts"], found["entries"]
-                    );
-                    say(format!("Checked {counts}: {} problems.", problems.len()));
-                })?;
-                verdict(problems.is_empty())
+                let verified = remote.gather(Method::GET, "/v1/ledger/verify", json!({})).await?;
+                remote.show(&verified, show_verified).and(verdict(verified.findings.problems.is_empty()))
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The command line, a file to a command.
 
+mod answer;
 mod args;
 mod audit;
 mod compare;
@@ -20,7 +21,6 @@ mod reconcile;
 mod remote;
 mod report;
 mod send;
-mod showcase;
 mod sources;
 mod tail;
 mod verify;
@@ -39,7 +39,7 @@ pub struct Cli {
 }
 
 #[derive(clap::Args)]
-struct On<T: Subcommand> {
+struct OnStack<T: Subcommand> {
     #[command(subcommand)]
     action: T,
     #[command(flatten)]
@@ -67,41 +67,41 @@ enum Command {
     #[command(
         after_help = "For example:\n  settlehook events list --source stripe --since 2h\n  settlehook events tail"
     )]
-    Events(On<events::Action>),
+    Events(OnStack<events::Action>),
     /// Sources: how they retry, backfill, registration with the provider
     #[command(after_help = "For example:\n  settlehook sources backfill stripe --since 6h")]
-    Sources(On<sources::Action>),
+    Sources(OnStack<sources::Action>),
     /// Make, follow, review and pause payouts
     #[command(
         after_help = "For example:\n  settlehook payouts list --state pending\n  settlehook payouts pause --reason 'incident 12'"
     )]
-    Payouts(On<payouts::Action>),
+    Payouts(OnStack<payouts::Action>),
     /// Deposits, balances, statements and checks of the ledger
     #[command(
         after_help = "For example:\n  settlehook ledger deposit seller-1 100.00 USD --key wire-881\n  settlehook ledger trial-balance --as-of 2026-10-01"
     )]
-    Ledger(On<ledger::Action>),
+    Ledger(OnStack<ledger::Action>),
     /// Provider reports and bank statements, offline
     #[command(subcommand)]
     Report(report::Action),
     /// Messages that could not be handled
     #[command(after_help = "For example:\n  settlehook dead-letters redrive --reason NAIVE_TIMESTAMP --dry-run")]
-    DeadLetters(On<dead_letters::Action>),
+    DeadLetters(OnStack<dead_letters::Action>),
     /// Long work on files: your own kinds, and exports
-    Jobs(On<jobs::Action>),
+    Jobs(OnStack<jobs::Action>),
     /// Your services' URLs, and the webhooks sent to them
-    Endpoints(On<endpoints::Action>),
+    Endpoints(OnStack<endpoints::Action>),
     /// Compare report files, or a day fetched from the provider, with the payouts
     Reconcile(reconcile::Reconcile),
     /// What reports and payouts disagree about
-    Breaks(On<reconcile::Breaks>),
+    Breaks(OnStack<reconcile::Breaks>),
     /// Reconciled reports, kept as evidence
-    Reports(On<reconcile::Reports>),
+    Reports(OnStack<reconcile::Reports>),
     /// API keys
     #[command(after_help = "For example:\n  settlehook keys create --name checkout --role client --client acme")]
-    Keys(On<keys::Action>),
+    Keys(OnStack<keys::Action>),
     /// The audit trail of writes by people
-    Audit(On<audit::Action>),
+    Audit(OnStack<audit::Action>),
     /// Print the API's OpenAPI document
     Openapi,
     /// Read the local stack's output queue, as JSON Lines

@@ -4,17 +4,71 @@ use std::path::PathBuf;
 
 use jiff::civil::Date;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
+use shared::api::models::ApprovedReport;
+use shared::jobs::View as Job;
+use shared::payouts::approval::Word;
+use shared::reports::breaks::{self, Break};
+use shared::reports::job::{Finding, Reconciled, ReconciledReport};
+use shared::reports::record::{Counts, Posting, Report};
+use shared::sheet;
 
-use super::args::id;
+use super::answer::{Answer, read};
+use super::args::{id, one_of};
+use super::jobs::{self, NewJob};
 use super::remote::{Remote, RemoteArgs};
-use super::{Exit, jobs, verdict};
+use super::{Exit, verdict};
 use crate::confirm;
-use crate::screen::{self, items, say, text};
+use crate::screen::{self, Column, Columns, say, text};
 
-const COUNTS: &str = "matched mismatched unknown_to_us missing_from_report timing_differences unbalanced awaiting_return \
-    unread_accounts not_payouts";
-const POSTINGS: &str = "would_post=kind entries amount currency";
+const FILES: &Columns<ReconciledReport> = &[
+    ("file", |report| text(&report.name)),
+    ("format", |report| text(&report.summary.format)),
+    ("lines", |report| text(&report.summary.lines)),
+    ("first_day", |report| text(&report.summary.period.as_ref().map(|period| &period.first))),
+    ("last_day", |report| text(&report.summary.period.as_ref().map(|period| &period.last))),
+    ("version", |report| text(&report.version)),
+    ("id", |report| text(&report.id)),
+];
+
+const FINDINGS: &Columns<Finding> = &[
+    ("result", |finding| text(&finding.result)),
+    ("line", |finding| text(&finding.line)),
+    ("payout_id", |finding| text(&finding.payout_id)),
+    ("detail", |finding| text(&finding.detail)),
+];
+
+const POSTINGS: &Columns<Posting> = &[
+    ("would_post", |posting| text(&posting.kind)),
+    ("entries", |posting| text(&posting.entries)),
+    ("amount", |posting| text(&posting.money.amount)),
+    ("currency", |posting| text(&posting.money.currency)),
+];
+
+const BREAKS: &Columns<Break> = &[
+    ("id", |found| text(&found.id)),
+    ("version", |found| text(&found.version)),
+    ("opened_at", |found| text(&found.opened_at)),
+    ("kind", |found| text(&found.kind)),
+    ("source", |found| text(&found.source)),
+    ("payout_id", |found| text(&found.payout_id)),
+    ("detail", |found| text(&found.detail)),
+];
+const WHY_CLOSED: Column<Break> = ("closed", |found| text(&found.closed.as_ref().map(|closing| &closing.reason)));
+
+const REPORTS: &Columns<Report> = &[
+    ("id", |report| text(&report.id)),
+    ("source", |report| text(&report.source)),
+    ("name", |report| text(&report.name)),
+    ("word", |report| text(&report.word)),
+    ("first_day", |report| text(&report.summary.period.as_ref().map(|period| &period.first))),
+    ("last_day", |report| text(&report.summary.period.as_ref().map(|period| &period.last))),
+    ("version", |report| text(&report.version)),
+    ("matched", |report| text(&report.counts.matched)),
+    ("mismatched", |report| text(&report.counts.mismatched)),
+    ("unknown", |report| text(&report.counts.unknown_to_us)),
+    ("missing", |report| text(&report.counts.missing_from_report)),
+];
 
 #[derive(clap::Args, Serialize)]
 struct Params {
@@ -57,65 +111,64 @@ pub struct Reconcile {
 impl Reconcile {
     pub async fn run(self) -> Exit {
         let remote = Remote::new(self.remote)?;
-        let job = jobs::submit(&remote, json!({"kind": "reconcile", "params": self.params}), &self.files).await?;
+        let job = jobs::submit(&remote, NewJob::reconcile(json!(self.params)), &self.files).await?;
         follow(&remote, job).await
     }
 }
 
 /// Waits for a `reconcile` job, and shows what it found.
-async fn follow(remote: &Remote, job: Value) -> Exit {
+async fn follow(remote: &Remote, job: Answer<Job>) -> Exit {
     let job = jobs::wait_for(remote, job).await?;
-    remote.show(&job, show)?;
-    let unread = items(&job["files"]).iter().filter(|file| !file["error"].is_null());
-    let unread: Vec<_> = unread
-        .map(|file| format!("{}: {} (nothing in it was applied)", text(&file["name"]), text(&file["error"]["message"])))
-        .collect();
+    let result: Option<Reconciled> = read(job.result.clone())?;
+    remote.show(&job, |job| result.iter().for_each(|result| show(job, result)))?;
+    let unread = job.files.iter().filter_map(|file| {
+        Some(format!("{}: {} (nothing in it was applied)", text(&file.name), text(&file.error.as_ref()?.message)))
+    });
+    let unread: Vec<_> = unread.collect();
     anyhow::ensure!(unread.is_empty(), "{}", unread.join("\n"));
-    anyhow::ensure!(
-        jobs::is_whole(&job),
-        "the job ended as {}: {}",
-        text(&job["status"]),
-        text(&job["error"]["message"])
-    );
-    verdict(job["result"]["breaks"] == 0)
+    let because = text(&job.error.as_ref().map(|error| &error.message));
+    anyhow::ensure!(jobs::is_whole(&job), "the job ended as {}: {because}", text(&job.status));
+    verdict(result.is_some_and(|result| result.breaks == 0))
 }
 
-fn show(job: &Value) {
-    let result = &job["result"];
-    if result.is_null() {
-        return;
+fn show(job: &Job, result: &Reconciled) {
+    screen::table(&result.reports, FILES);
+    for warning in result.reports.iter().flat_map(|report| &report.summary.warnings) {
+        say(format!("warning: {}", text(warning)));
     }
-    screen::table(
-        items(&result["reports"]),
-        "file=name format=summary/format lines=summary/lines first_day=summary/period/first last_day=summary/period/last version id",
-    );
-    items(&result["reports"])
-        .iter()
-        .flat_map(|report| items(&report["summary"]["warnings"]))
-        .for_each(|warning| say(format!("warning: {}", text(warning))));
     say("");
-    screen::fields(&result["counts"], COUNTS);
-    if !items(&result["findings"]).is_empty() {
+    show_counts(&result.counts);
+    if !result.findings.is_empty() {
         say("");
-        screen::table(items(&result["findings"]), "result line payout_id detail");
+        screen::table(&result.findings, FINDINGS);
     }
-    for report in items(&result["reports"]).iter().filter(|report| !items(&report["would_post"]).is_empty()) {
-        say(format!("\n{}", text(&report["name"])));
-        screen::table(items(&report["would_post"]), POSTINGS);
-        if report["word"] == "one_person" && result["dry_run"] != true {
+    for report in result.reports.iter().filter(|report| !report.would_post.is_empty()) {
+        say(format!("\n{}", text(&report.name)));
+        screen::table(&report.would_post, POSTINGS);
+        if report.word == Word::OnePerson && !result.dry_run {
             say(format!(
                 "An upload moves no money. A payout that the provider confirms settles by itself. For the rest, a second \
                  person runs: settlehook reports approve {} --reason …",
-                text(&report["id"])
+                report.id
             ));
         }
     }
-    let changed = if result["dry_run"] == true { " This was a dry run: nothing was changed." } else { "" };
-    say(format!(
-        "\n{} breaks.{changed} Every line, as CSV: settlehook jobs output {}",
-        result["breaks"],
-        text(&job["id"])
-    ));
+    let changed = if result.dry_run { " This was a dry run: nothing was changed." } else { "" };
+    say(format!("\n{} breaks.{changed} Every line, as CSV: settlehook jobs output {}", result.breaks, job.id));
+}
+
+fn show_counts(counts: &Counts) {
+    screen::fields([
+        ("matched", text(&counts.matched)),
+        ("mismatched", text(&counts.mismatched)),
+        ("unknown_to_us", text(&counts.unknown_to_us)),
+        ("missing_from_report", text(&counts.missing_from_report)),
+        ("timing_differences", text(&counts.timing_differences)),
+        ("unbalanced", text(&counts.unbalanced)),
+        ("awaiting_return", text(&counts.awaiting_return)),
+        ("unread_accounts", text(&counts.unread_accounts)),
+        ("not_payouts", text(&counts.not_payouts)),
+    ]);
 }
 
 #[derive(clap::Subcommand)]
@@ -123,8 +176,8 @@ pub enum Breaks {
     /// List breaks, oldest first
     List {
         /// `timing` lists payouts that a later report may still have
-        #[arg(long, default_value = "open", value_parser = ["open", "timing", "closed"])]
-        state: String,
+        #[arg(long, default_value = "open", value_parser = one_of::<breaks::State>(&["open", "timing", "closed"]))]
+        state: breaks::State,
         #[arg(long)]
         source: Option<String>,
         #[arg(long, default_value_t = 50)]
@@ -149,27 +202,46 @@ impl Breaks {
     pub async fn run(self, remote: Remote) -> Exit {
         match self {
             Self::List { state, source, limit } => {
-                let columns = format!(
-                    "id version opened_at kind source payout_id detail{}",
-                    if state == "closed" { " closed=closed/reason" } else { "" }
-                );
+                let mut columns = BREAKS.to_vec();
+                if state == breaks::State::Closed {
+                    columns.push(WHY_CLOSED);
+                }
                 remote
                     .show_list("/v1/breaks", json!({"state": state, "source": source}), limit, &columns, "breaks")
                     .await
             }
             Self::Close { id, reason, version, yes } => {
-                let found = remote.get(&format!("/v1/breaks/{id}"), Value::Null).await?;
+                let found: Break = remote.get(&format!("/v1/breaks/{id}")).await?;
                 if !yes && version.is_none() {
-                    confirm::if_attended("close this break", || {
-                        screen::fields(&found, "id version kind detail earlier")
-                    })?;
+                    confirm::if_attended("close this break", || show_before_closing(&found))?;
                 }
-                let closing = json!({"reason": reason, "version": version.or(found["version"].as_u64())});
-                let closed = remote.post(&format!("/v1/breaks/{id}/close"), closing).await?;
-                remote.show_fields(&closed, "id state kind detail closed_by=closed/by/name reason=closed/reason")
+                let closing = json!({"reason": reason, "version": version.unwrap_or(found.version)});
+                remote.show(&remote.post(&format!("/v1/breaks/{id}/close"), closing).await?, show_closed)
             }
         }
     }
+}
+
+fn show_before_closing(found: &Break) {
+    screen::fields([
+        ("id", text(&found.id)),
+        ("version", text(&found.version)),
+        ("kind", text(&found.kind)),
+        ("detail", text(&found.detail)),
+        ("earlier", text(&found.earlier)),
+    ]);
+}
+
+fn show_closed(found: &Break) {
+    let closed_by = found.closed.as_ref().and_then(|closing| closing.by.as_ref());
+    screen::fields([
+        ("id", text(&found.id)),
+        ("state", text(&found.state)),
+        ("kind", text(&found.kind)),
+        ("detail", text(&found.detail)),
+        ("closed_by", text(&closed_by.map(|actor| &actor.name))),
+        ("reason", text(&found.closed.as_ref().map(|closing| &closing.reason))),
+    ]);
 }
 
 #[derive(clap::Subcommand)]
@@ -203,31 +275,43 @@ pub enum Reports {
 
 async fn approve(remote: &Remote, id: &str, reason: &str, yes: bool) -> Exit {
     if !yes {
-        let report = remote.get(&format!("/v1/reports/{id}"), Value::Null).await?;
-        remote.show(&report, |report| {
-            screen::fields(report, "id source name uploaded_by=uploaded_by/name lines period counts");
-            say("");
-            screen::table(items(&report["would_post"]), POSTINGS);
-        })?;
+        remote.show(&remote.get(&format!("/v1/reports/{id}")).await?, show_before_approving)?;
         confirm::ask("approve this report")?;
     }
-    let mut approved = remote.post(&format!("/v1/reports/{id}/approve"), json!({"reason": reason})).await?;
-    follow(remote, approved["applied_by"].take()).await
+    let approved: ApprovedReport = remote.post(&format!("/v1/reports/{id}/approve"), json!({"reason": reason})).await?;
+    follow(remote, remote.get(&approved.applied_by.status_url).await?).await
+}
+
+fn show_before_approving(report: &Report) {
+    screen::fields([
+        ("id", text(&report.id)),
+        ("source", text(&report.source)),
+        ("name", text(&report.name)),
+        ("uploaded_by", text(&report.uploaded_by.as_ref().map(|actor| &actor.name))),
+        ("lines", text(&report.summary.lines)),
+        ("period", text(&report.summary.period)),
+        ("counts", text(&report.counts)),
+    ]);
+    say("");
+    screen::table(&report.would_post, POSTINGS);
 }
 
 impl Reports {
     pub async fn run(self, remote: Remote) -> Exit {
-        let (id, route, parts) = match self {
-            Self::File { id } => (id, "file", "file_parts"),
-            Self::Results { id } => (id, "results", "result_parts"),
-            Self::Approve { id, reason, yes } => return approve(&remote, &id, &reason, yes).await,
-            Self::List { limit } => {
-                let columns = "id source name word first_day=period/first last_day=period/last version matched=counts/matched mismatched=counts/mismatched \
-                    unknown=counts/unknown_to_us missing=counts/missing_from_report";
-                return remote.show_list("/v1/reports", json!({}), limit, columns, "reports").await;
+        match self {
+            Self::List { limit } => remote.show_list("/v1/reports", json!({}), limit, REPORTS, "reports").await,
+            Self::Approve { id, reason, yes } => approve(&remote, &id, &reason, yes).await,
+            Self::File { id } => {
+                let report: Report = remote.get(&format!("/v1/reports/{id}")).await?;
+                // The file is evidence, so it is not made safe for a spreadsheet as our own CSV is.
+                remote.print_parts(&format!("/v1/reports/{id}/file"), report.file_parts.len(), <[u8]>::to_vec).await
             }
-        };
-        let report = remote.get(&format!("/v1/reports/{id}"), Value::Null).await?;
-        remote.print_parts(&format!("/v1/reports/{id}/{route}"), items(&report[parts]).len()).await
+            Self::Results { id } => {
+                let report: Report = remote.get(&format!("/v1/reports/{id}")).await?;
+                remote
+                    .print_parts(&format!("/v1/reports/{id}/results"), report.result_parts.len(), sheet::rewritten)
+                    .await
+            }
+        }
     }
 }

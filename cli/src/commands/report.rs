@@ -3,13 +3,12 @@ use std::io::{BufRead, BufReader, BufWriter, Read as _, Seek, Write};
 use std::path::PathBuf;
 
 use anyhow::Context;
-use serde::de::DeserializeOwned;
 use shared::error::OrTransient;
 use shared::reports::read::{DateOrder, DecimalSeparator, Format, Options, read};
 use shared::sheet::printable;
 use shared::text::json;
 
-use super::args::Project;
+use super::args::{Project, named};
 use super::{Exit, verdict};
 use crate::screen::{note, text, write};
 
@@ -46,11 +45,6 @@ pub struct Read {
     project: Project,
 }
 
-/// A value as the settings file spells it.
-fn named<T: DeserializeOwned>(name: &str) -> serde_json::Result<T> {
-    serde_json::from_value(name.into())
-}
-
 impl Action {
     pub fn run(self) -> Exit {
         let Self::Read(read) = self;
@@ -81,7 +75,7 @@ impl Read {
         let hold = |line| writeln!(held, "{}", printable(&json(&line))).or_transient("writing a temporary file");
         let summary = read(file, &self.options()?, hold).with_context(|| name.to_string())?;
         for warning in summary.warnings {
-            note(format!("warning: {}", text(&warning.into())));
+            note(format!("warning: {}", text(&warning)));
         }
         let mut held = BufReader::new(held.into_inner()?);
         held.rewind()?;

@@ -56,7 +56,7 @@ impl Send {
             let (headers, body) = source.sign(secret.expose_secret(), &id, host.now(), body.clone().into())?;
             let answer = host.http.send_within(Duration::from_secs(30), client::post(&url, &headers, body)?).await;
             let answer = answer.map_err(|cause| client::unreachable(&url, cause))?;
-            say(format!("{} {}", answer.status().as_u16(), text(&String::from_utf8_lossy(answer.body()).into())));
+            say(format!("{} {}", answer.status().as_u16(), text(&String::from_utf8_lossy(answer.body()))));
             accepted &= answer.status().is_success();
         }
         verdict(accepted)

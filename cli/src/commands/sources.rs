@@ -5,15 +5,27 @@ use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use shared::Code;
+use shared::api::models::Source;
+use shared::events::delivery_stats::Stats;
 use shared::platform::host::Host;
 use shared::platform::secrets::{CACHED, ExposeSecret, Reference, Secrets};
-use shared::webhooks::stripe_api;
+use shared::webhooks::stripe_api::{self, Backfilled};
 
 use super::Exit;
 use super::args::{ProjectSecrets, id, time};
 use super::remote::{Remote, RemoteArgs};
 use crate::local::files::write_whole;
-use crate::screen::say;
+use crate::screen::{self, Columns, say, text};
+
+const COLUMNS: &Columns<Source> = &[
+    ("name", |source| text(&source.name)),
+    ("provider", |source| text(&source.provider)),
+    ("client", |source| text(&source.client)),
+    ("shadow", |source| text(&source.shadow)),
+    ("ordered", |source| text(&source.ordered)),
+    ("payouts", |source| text(&source.payouts)),
+    ("renamed_from", |source| text(&source.renamed_from)),
+];
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -50,32 +62,39 @@ impl Action {
         let remote = Remote::new(args)?;
         match self {
             Self::Deliveries { source, since } => {
-                let stats = remote.get(&format!("/v1/sources/{source}/deliveries"), json!({"since": since})).await?;
-                remote.show_fields(
-                    &stats,
-                    "source since events duplicates duplicate_ratio gaps_s longest_horizon_s dedup_ttl warning",
-                )
+                let stats =
+                    remote.get_with(&format!("/v1/sources/{source}/deliveries"), json!({"since": since})).await?;
+                remote.show(&stats, show_stats)
             }
             Self::Backfill { source, since, until, account } => {
                 let period = json!({"since": since, "until": until, "account": account});
                 let done = remote.gather(Method::POST, &format!("/v1/sources/{source}/backfill"), period).await?;
-                remote.show(&done, |done| {
-                    say(format!("{} events queued. Those seen before will be duplicates.", done["queued"]))
+                remote.show(&done, |done: &Backfilled| {
+                    say(format!("{} events queued. Those seen before will be duplicates.", done.queued))
                 })
             }
-            _ => {
-                remote
-                    .show_list(
-                        "/v1/sources",
-                        Value::Null,
-                        usize::MAX,
-                        "name provider client shadow ordered payouts renamed_from",
-                        "sources",
-                    )
-                    .await
-            }
+            _ => remote.show_list("/v1/sources", Value::Null, usize::MAX, COLUMNS, "sources").await,
         }
     }
+}
+
+/// The name under which a source's events and payouts are stored.
+pub fn stored_name(source: &Source) -> &str {
+    source.renamed_from.as_deref().unwrap_or(&source.name)
+}
+
+fn show_stats(stats: &Stats) {
+    screen::fields([
+        ("source", text(&stats.source)),
+        ("since", text(&stats.since)),
+        ("events", text(&stats.events)),
+        ("duplicates", text(&stats.duplicates)),
+        ("duplicate_ratio", text(&stats.duplicate_ratio)),
+        ("gaps_s", text(&stats.gaps_s)),
+        ("longest_horizon_s", text(&stats.longest_horizon_s)),
+        ("dedup_ttl", text(&stats.dedup_ttl)),
+        ("warning", text(&stats.warning)),
+    ]);
 }
 
 #[derive(clap::Args)]

@@ -70,8 +70,8 @@ impl Verify {
             .map_or_else(|error| vec![Err(error)], |events| events.into_iter().map(read).collect());
         for reading in readings {
             say(text(&match reading {
-                Ok(reading) => format!("event {} of type {}", reading.event_id(), reading.kind).into(),
-                Err(error) => format!("an event that would become a dead letter: {error}").into(),
+                Ok(reading) => format!("event {} of type {}", reading.event_id(), reading.kind),
+                Err(error) => format!("an event that would become a dead letter: {error}"),
             }));
         }
         verdict(true)

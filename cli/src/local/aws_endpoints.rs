@@ -10,6 +10,7 @@ use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use http::{HeaderMap, StatusCode};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use shared::error::Cause;
 use shared::platform::blobs::{Blobs, is_key};
@@ -35,30 +36,50 @@ fn fault(kind: &str, message: impl ToString) -> Response {
     reply(StatusCode::BAD_REQUEST, json!({"__type": kind, "message": message.to_string()}))
 }
 
+/// The members of SQS's, SSM's and Secrets Manager's requests that are read here.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Input {
+    name: String,
+    secret_id: String,
+    queue_url: String,
+    receipt_handle: String,
+    message_body: String,
+    message_group_id: Option<String>,
+    message_deduplication_id: Option<String>,
+    max_number_of_messages: Option<usize>,
+    delay_seconds: Option<u64>,
+    wait_time_seconds: Option<u64>,
+    visibility_timeout: Option<u64>,
+}
+
 async fn call(State(data): State<Arc<Data>>, headers: HeaderMap, body: Bytes) -> Response {
     let target = header(&headers, "x-amz-target").unwrap_or_default().to_owned();
-    let input = || serde_json::from_slice::<Value>(&body).unwrap_or_default();
-    let answered = match target.split_once('.').unwrap_or_default() {
+    answer(&data, &target, headers, body).await.unwrap_or_else(|error| fault("InvalidRequest", error))
+}
+
+async fn answer(data: &Data, target: &str, headers: HeaderMap, body: Bytes) -> Result<Response, Cause> {
+    let input = || serde_json::from_slice::<Input>(&body);
+    match target.split_once('.').unwrap_or_default() {
         ("DynamoDB_20120810", _) => {
             let mut request = http::Request::new(body.clone());
             *request.headers_mut() = headers;
             data.table.answer(&request).map(|response| response.map(axum::body::Body::from))
         }
-        ("AmazonSQS", action) => sqs(&data, action, &input()).await.map(|output| reply(StatusCode::OK, output)),
-        ("AmazonSSM", "GetParameter") => secret(&data, &input()["Name"], "ParameterNotFound").await,
-        ("secretsmanager", "GetSecretValue") => secret(&data, &input()["SecretId"], "ResourceNotFoundException").await,
+        ("AmazonSQS", action) => sqs(data, action, input()?).await.map(|output| reply(StatusCode::OK, output)),
+        ("AmazonSSM", "GetParameter") => secret(data, &input()?.name, "ParameterNotFound").await,
+        ("secretsmanager", "GetSecretValue") => secret(data, &input()?.secret_id, "ResourceNotFoundException").await,
         _ => Err(format!("the local stack does not serve {target}").into()),
-    };
-    answered.unwrap_or_else(|error| fault("InvalidRequest", error))
+    }
 }
 
-async fn secret(data: &Data, name: &Value, missing: &str) -> Result<Response, Cause> {
-    Ok(match data.secrets.get(Service::Ssm, name.as_str().unwrap_or_default()).await? {
+async fn secret(data: &Data, name: &str, missing: &str) -> Result<Response, Cause> {
+    Ok(match data.secrets.get(Service::Ssm, name).await? {
         Some(value) => {
             let value = value.expose_secret();
             reply(StatusCode::OK, json!({"Parameter": {"Value": value}, "SecretString": value}))
         }
-        None => fault(missing, name),
+        None => fault(missing, format!("{name:?}")),
     })
 }
 
@@ -67,30 +88,29 @@ fn checksum(body: &str) -> String {
     format!("{:x}", md5::compute(body))
 }
 
-async fn sqs(data: &Data, action: &str, input: &Value) -> Result<Value, Cause> {
-    let text = |name: &str| input[name].as_str().map(String::from);
-    let seconds = |name: &str| Duration::from_secs(input[name].as_u64().unwrap_or(0).min(43_200));
-    let name = text("QueueUrl").unwrap_or_default();
+async fn sqs(data: &Data, action: &str, input: Input) -> Result<Value, Cause> {
+    let seconds = |given: Option<u64>| Duration::from_secs(given.unwrap_or(0).min(43_200));
+    let name = input.queue_url;
     let addresses =
         Queue::ALL.into_iter().flat_map(|queue| [(queue, Address::Live(queue)), (queue, Address::Dead(queue))]);
     let mut addresses =
         addresses.filter(|(_, address)| name.trim_end_matches(".fifo").ends_with(&format!("/{}", address.name())));
     let (queue, address) =
         addresses.next().ok_or("the queue URL must end in /events, /work, /deliveries, /output or /ordered.fifo")?;
-    let (queues, receipt) = (&data.queues, text("ReceiptHandle").unwrap_or_default());
+    let (queues, receipt) = (&data.queues, input.receipt_handle);
     Ok(match action {
         "SendMessage" => {
-            let body = text("MessageBody").unwrap_or_default();
+            let body = input.message_body;
             let output = json!({"MessageId": checksum(&body), "MD5OfMessageBody": checksum(&body)});
-            let (group, dedup_id) = (text("MessageGroupId"), text("MessageDeduplicationId"));
+            let (group, dedup_id) = (input.message_group_id, input.message_deduplication_id);
             queues
-                .send(queue, Outgoing { body, delay: seconds("DelaySeconds"), group, dedup_id })
+                .send(queue, Outgoing { body, delay: seconds(input.delay_seconds), group, dedup_id })
                 .await
                 .map(|()| output)?
         }
         "ReceiveMessage" => {
-            let limit = input["MaxNumberOfMessages"].as_u64().unwrap_or(1).min(10) as usize;
-            let deadline = tokio::time::Instant::now() + seconds("WaitTimeSeconds");
+            let limit = input.max_number_of_messages.unwrap_or(1).min(10);
+            let deadline = tokio::time::Instant::now() + seconds(input.wait_time_seconds);
             let mut messages = queues.receive(address, limit).await?;
             while messages.is_empty() && tokio::time::Instant::now() < deadline {
                 tokio::time::sleep(Duration::from_millis(100)).await;
@@ -100,7 +120,7 @@ async fn sqs(data: &Data, action: &str, input: &Value) -> Result<Value, Cause> {
         }
         "DeleteMessage" => queues.delete(vec![receipt]).await.map(|()| json!({}))?,
         "ChangeMessageVisibility" => {
-            queues.hide(queue, &receipt, seconds("VisibilityTimeout")).await.map(|()| json!({}))?
+            queues.hide(queue, &receipt, seconds(input.visibility_timeout)).await.map(|()| json!({}))?
         }
         "GetQueueAttributes" => {
             json!({"Attributes": {"ApproximateNumberOfMessages": queues.backlog(queue).await?.to_string()}})

@@ -7,6 +7,7 @@ pub mod files;
 mod links;
 pub mod pump;
 pub mod queues;
+pub mod sandboxes;
 pub mod server;
 pub mod table;
 

@@ -28,8 +28,8 @@ use tokio::task::JoinSet;
 
 use super::data::Data;
 use super::queues::{Address, LocalQueues};
+use super::sandboxes::{self, Sandboxes};
 use super::{aws_endpoints, pump};
-use crate::sandbox::mount::{self, Sandboxes};
 
 /// API Gateway's own limit.
 const MAX_REQUEST_BYTES: usize = 10 << 20;
@@ -73,13 +73,13 @@ pub async fn start(options: Options<'_>) -> anyhow::Result<Running> {
     let data = Arc::new(Data::open(options.data, &url, &host)?);
     data.make_missing_secrets(&settings, &host).await?;
     if options.sandbox {
-        mount::redirect(&mut settings, &data, &url).await?;
+        sandboxes::redirect(&mut settings, &data, &url).await?;
     }
     let stack = Arc::new(data.stack(Arc::new(settings), host));
     let admin_key = data.install_admin_key(&stack, options.admin_key).await?;
 
     let mut tasks = JoinSet::new();
-    let sandboxes = if options.sandbox { mount::start(&stack, &data, &url, &mut tasks)? } else { Sandboxes::new() };
+    let sandboxes = if options.sandbox { sandboxes::start(&stack, &data, &url, &mut tasks)? } else { Sandboxes::new() };
     let ingest = Arc::new(Ingest::new(stack.platform.clone()));
     let output = api::guard(&stack, Access::Audit, get(read_output)).merge(api::guard(
         &stack,
@@ -90,7 +90,7 @@ pub async fn start(options: Options<'_>) -> anyhow::Result<Running> {
         .route("/webhooks/{*source}", any(webhook).with_state(ingest))
         .route("/local/output", output.with_state(data.queues.clone()))
         .merge(super::links::router(data.blobs.clone()))
-        .merge(mount::routes(&by_either_name(&sandboxes, &stack.settings)));
+        .merge(sandboxes::routes(&by_either_name(&sandboxes, &stack.settings)));
     tasks.spawn(serve(listener, router));
     for (queue, concurrency) in pump::FUNCTIONS {
         tasks.spawn(pump::feed(stack.clone(), data.queues.clone(), queue, concurrency));
@@ -132,32 +132,29 @@ async fn webhook(
     ingest.handle(request).await.into_response()
 }
 
+/// A misspelt `ordered` must not take messages from the other queue.
 #[derive(Deserialize)]
-struct Which {
+#[serde(deny_unknown_fields)]
+struct OutputQuery {
     #[serde(default)]
     ordered: bool,
+    limit: Option<usize>,
+    cursor: Option<String>,
 }
 
 type Output = shared::Result<axum::Json<Page<Box<RawValue>>>>;
 
-async fn read_output(
-    State(queues): State<Arc<LocalQueues>>,
-    Params(which): Params<Which>,
-    page: PageRequest,
-) -> Output {
-    output(&queues, which, page, false).await
+async fn read_output(State(queues): State<Arc<LocalQueues>>, Params(query): Params<OutputQuery>) -> Output {
+    output(&queues, query, false).await
 }
 
-async fn take_output(
-    State(queues): State<Arc<LocalQueues>>,
-    Params(which): Params<Which>,
-    page: PageRequest,
-) -> Output {
-    output(&queues, which, page, true).await
+async fn take_output(State(queues): State<Arc<LocalQueues>>, Params(query): Params<OutputQuery>) -> Output {
+    output(&queues, query, true).await
 }
 
-async fn output(queues: &LocalQueues, which: Which, page: PageRequest, take: bool) -> Output {
-    let address = Address::Live(if which.ordered { Queue::Ordered } else { Queue::Output });
+async fn output(queues: &LocalQueues, query: OutputQuery, take: bool) -> Output {
+    let address = Address::Live(if query.ordered { Queue::Ordered } else { Queue::Output });
+    let page = PageRequest::new(query.limit, query.cursor.filter(|cursor| !cursor.is_empty()))?;
     let messages = queues.peek(address, page.position()?.unwrap_or(0), page.limit).await?;
     let last = messages.last().filter(|_| messages.len() == page.limit).and_then(|last| last.id.parse::<i64>().ok());
     if take {

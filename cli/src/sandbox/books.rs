@@ -19,7 +19,7 @@ pub enum Phase {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Booked {
+pub struct BookedPayout {
     pub id: String,
     /// The connected account at Stripe, or the paying account's number at RazorpayX.
     pub account: Option<String>,
@@ -46,26 +46,26 @@ pub struct Booked {
 
 /// What an idempotency key stands for.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Remembered {
+pub struct KeyRecord {
     pub at: Timestamp,
     pub request: String,
     /// As it was when it was made.
-    pub payout: Option<Booked>,
+    pub payout: Option<BookedPayout>,
     /// The first answer was a 500.
     pub failed: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 enum JournalLine {
-    Payout(Booked),
-    Key(String, Remembered),
+    Payout(BookedPayout),
+    Key(String, KeyRecord),
 }
 
 #[derive(Default)]
 pub struct Books {
     /// Oldest first.
-    pub payouts: Vec<Booked>,
-    pub keys: HashMap<String, Remembered>,
+    pub payouts: Vec<BookedPayout>,
+    pub keys: HashMap<String, KeyRecord>,
     pub events: Vec<Value>,
     positions: HashMap<String, usize>,
     moving: BTreeSet<usize>,
@@ -102,11 +102,11 @@ impl Books {
         self.positions.get(id).copied()
     }
 
-    pub fn get(&self, id: &str) -> Option<&Booked> {
+    pub fn get(&self, id: &str) -> Option<&BookedPayout> {
         self.payouts.get(self.position(id)?)
     }
 
-    pub fn add(&mut self, payout: Booked) -> usize {
+    pub fn add(&mut self, payout: BookedPayout) -> usize {
         let position = self.payouts.len();
         self.positions.insert(payout.id.clone(), position);
         self.moving.insert(position);
@@ -119,7 +119,7 @@ impl Books {
     }
 
     /// Books the payout too, in the same journal line, so that a crash cannot part it from its key.
-    pub fn remember(&mut self, key: String, remembered: Remembered) {
+    pub fn remember(&mut self, key: String, remembered: KeyRecord) {
         self.write(&JournalLine::Key(key.clone(), remembered.clone()));
         remembered.payout.iter().for_each(|payout| _ = self.add(payout.clone()));
         self.keys.insert(key, remembered);

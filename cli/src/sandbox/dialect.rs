@@ -5,9 +5,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 use shared::platform::http::{Request, Response};
 
-use super::books::{Booked, Books};
+use super::books::{BookedPayout, Books};
 use super::script::Accounts;
-use super::{razorpay, stripe};
 
 pub enum Failure {
     /// The request is malformed.
@@ -27,28 +26,20 @@ pub trait Dialect: Sync {
     fn key_life(&self) -> Duration;
     /// A create request's idempotency key, within its scope.
     fn key(&self, request: &Request) -> String;
-    fn read_create(&self, request: &Request) -> Option<Booked>;
+    fn read_create(&self, request: &Request) -> Option<BookedPayout>;
     /// The refusal of a request that is about an account out of the key's reach.
     fn refuse_access(&self, _request: &Request, _accounts: &Accounts) -> Option<Response> {
         None
     }
     /// The refusal of a well-formed payout that the provider's own rules do not allow.
-    fn refuse_payout(&self, payout: &Booked, accounts: &Accounts) -> Option<Response>;
+    fn refuse_payout(&self, payout: &BookedPayout, accounts: &Accounts) -> Option<Response>;
     /// The answer to a repeated create.
-    fn replay(&self, first: &Booked, books: &Books) -> Response;
+    fn replay(&self, first: &BookedPayout, books: &Books) -> Response;
     /// Any call but a create.
     fn read(&self, request: &Request, books: &Books, accounts: &Accounts) -> Response;
-    fn render(&self, payout: &Booked, expanded: bool) -> Value;
-    fn event(&self, id: &str, now: Timestamp, payout: &Booked) -> Value;
+    fn render(&self, payout: &BookedPayout, expanded: bool) -> Value;
+    fn event(&self, id: &str, now: Timestamp, payout: &BookedPayout) -> Value;
     fn failure(&self, failure: Failure) -> Response;
-}
-
-pub fn named(provider: &str) -> Option<&'static dyn Dialect> {
-    match provider {
-        "razorpay" => Some(&razorpay::Razorpay),
-        "stripe" => Some(&stripe::Stripe),
-        _ => None,
-    }
 }
 
 pub fn reply(status: u16, body: Value) -> Response {

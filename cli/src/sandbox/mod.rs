@@ -5,7 +5,6 @@
 
 mod books;
 mod dialect;
-pub mod mount;
 mod razorpay;
 pub mod script;
 mod stripe;
@@ -14,11 +13,11 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub use books::{Booked, Phase};
-use books::{Books, Remembered};
+pub use books::{BookedPayout, Phase};
+use books::{Books, KeyRecord};
 use bytes::Bytes;
 use dialect::{Dialect, Failure};
-use script::{CreateFault, ReadFault, Script, Sweep, Told, Webhooks};
+use script::{AutomaticPayout, CreateFault, Instructions, ReadFault, Script, Webhooks};
 use shared::Platform;
 use shared::error::Cause;
 use shared::platform::host::Host;
@@ -43,9 +42,17 @@ struct State {
     creates: Vec<(String, Bytes)>,
 }
 
+fn dialect_of(provider: &str) -> Option<&'static dyn Dialect> {
+    match provider {
+        "razorpay" => Some(&razorpay::Razorpay),
+        "stripe" => Some(&stripe::Stripe),
+        _ => None,
+    }
+}
+
 /// A key that a dialect takes.
 pub fn api_key(provider: &str) -> Option<&'static str> {
-    dialect::named(provider).map(Dialect::api_key)
+    dialect_of(provider).map(Dialect::api_key)
 }
 
 impl Sandbox {
@@ -57,8 +64,7 @@ impl Sandbox {
         journal: Option<&Path>,
     ) -> anyhow::Result<Arc<Self>> {
         let provider = &platform.settings.source(source)?.provider.name;
-        let dialect =
-            dialect::named(provider).ok_or_else(|| anyhow::anyhow!("the sandbox does not play {provider}"))?;
+        let dialect = dialect_of(provider).ok_or_else(|| anyhow::anyhow!("the sandbox does not play {provider}"))?;
         let state =
             State { books: Books::open(journal)?, script: Script::default(), unsent: Vec::new(), creates: Vec::new() };
         Ok(Arc::new(Self { platform, source: source.into(), webhook_url, dialect, state: Mutex::new(state) }))
@@ -68,29 +74,29 @@ impl Sandbox {
         &self.platform.host
     }
 
-    pub fn tell(&self, mut told: Told) {
-        let sweeps = std::mem::take(&mut told.sweeps);
+    pub fn tell(&self, mut instructions: Instructions) {
+        let sweeps = std::mem::take(&mut instructions.sweeps);
         {
             let mut state = lock(&self.state);
-            if told.forget_keys {
+            if instructions.forget_keys {
                 state.books.keys.clear();
             }
-            state.script.update(told);
+            state.script.update(instructions);
         }
-        for Sweep { account, cents } in sweeps {
-            self.book(Booked {
+        for AutomaticPayout { account, cents } in sweeps {
+            self.book(BookedPayout {
                 account,
                 amount: cents.into(),
                 currency: "usd".into(),
                 destination: "ba_default".into(),
                 rail: "standard".into(),
                 automatic: true,
-                ..Booked::default()
+                ..BookedPayout::default()
             });
         }
     }
 
-    pub fn payouts(&self) -> Vec<Booked> {
+    pub fn payouts(&self) -> Vec<BookedPayout> {
         lock(&self.state).books.payouts.clone()
     }
 
@@ -100,7 +106,7 @@ impl Sandbox {
     }
 
     /// Changes a payout behind our back, and announces it.
-    pub fn change(&self, id: &str, change: impl FnOnce(&mut Booked)) {
+    pub fn change(&self, id: &str, change: impl FnOnce(&mut BookedPayout)) {
         let mut state = lock(&self.state);
         if let Some(position) = state.books.position(id) {
             change(&mut state.books.payouts[position]);
@@ -109,7 +115,7 @@ impl Sandbox {
     }
 
     /// Books a payout that did not come through the API.
-    pub fn book(&self, payout: Booked) -> String {
+    pub fn book(&self, payout: BookedPayout) -> String {
         let mut state = lock(&self.state);
         let payout = self.begin(&state.script, payout);
         let position = state.books.add(payout);
@@ -172,7 +178,7 @@ impl Sandbox {
         let failed = matches!(fault, CreateFault::StoredError | CreateFault::StoredErrorAfterPaying);
         let payout = (fault != CreateFault::StoredError).then(|| self.begin(&state.script, payout));
         let request = String::from_utf8_lossy(request.body()).into();
-        state.books.remember(key, Remembered { at: now, request, payout: payout.clone(), failed });
+        state.books.remember(key, KeyRecord { at: now, request, payout: payout.clone(), failed });
         if let Some(position) = payout.as_ref().and_then(|payout| state.books.position(&payout.id)) {
             self.announce(&mut state, position);
         }
@@ -183,7 +189,7 @@ impl Sandbox {
     }
 
     /// Gives a new payout its id and its future.
-    fn begin(&self, script: &Script, mut payout: Booked) -> Booked {
+    fn begin(&self, script: &Script, mut payout: BookedPayout) -> BookedPayout {
         let (now, step) = (self.host().now(), Duration::from_millis(script.step_ms));
         (payout.id, payout.created) = (format!("{}{}", self.dialect.id_prefix(), &self.host().random_id()[..14]), now);
         payout.fee = script.fee;

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use shared::platform::blobs::DAY;
 use shared::platform::http::{Request, Response, header};
 
-use super::books::{Booked, Books, Phase};
+use super::books::{BookedPayout, Books, Phase};
 use super::dialect::{Dialect, Failure, ok, query, reply};
 use super::script::Accounts;
 
 pub struct Razorpay;
 
-fn status(payout: &Booked) -> &str {
+fn status(payout: &BookedPayout) -> &str {
     payout.status.as_deref().unwrap_or(match payout.phase {
         Phase::Open => "processing",
         Phase::Paid => "processed",
@@ -30,7 +30,7 @@ fn error(status: u16, reason: Option<&str>, description: &str) -> Response {
 }
 
 /// A payout's debit and, if it has come back, the credit of its amount and its fee together. Newest first.
-fn transactions(payout: &Booked) -> Vec<Value> {
+fn transactions(payout: &BookedPayout) -> Vec<Value> {
     let total = payout.amount.saturating_add(payout.fee);
     let transaction = |credit: i64, debit: i64, at: Timestamp, source: Value| {
         json!({
@@ -72,7 +72,7 @@ impl Dialect for Razorpay {
         header(request.headers(), "x-payout-idempotency").unwrap_or_default().into()
     }
 
-    fn read_create(&self, request: &Request) -> Option<Booked> {
+    fn read_create(&self, request: &Request) -> Option<BookedPayout> {
         let body: Value =
             serde_json::from_slice(request.body()).ok().filter(|_| (4..=36).contains(&self.key(request).len()))?;
         let text = |name: &str| body[name].as_str().map(String::from);
@@ -81,7 +81,7 @@ impl Dialect for Razorpay {
         {
             return None;
         }
-        Some(Booked {
+        Some(BookedPayout {
             account: Some(text("account_number")?),
             amount: body["amount"].as_i64().filter(|paise| *paise >= 100)?,
             currency: "INR".into(),
@@ -89,11 +89,11 @@ impl Dialect for Razorpay {
             rail: text("mode")?,
             reference,
             metadata: serde_json::from_value(body["notes"].clone()).unwrap_or_default(),
-            ..Booked::default()
+            ..BookedPayout::default()
         })
     }
 
-    fn refuse_payout(&self, payout: &Booked, _: &Accounts) -> Option<Response> {
+    fn refuse_payout(&self, payout: &BookedPayout, _: &Accounts) -> Option<Response> {
         let rupees = match payout.rail.as_str() {
             "IMPS" => 1..=500_000,
             "UPI" => 1..=100_000,
@@ -106,7 +106,7 @@ impl Dialect for Razorpay {
     }
 
     /// The payout as it is now.
-    fn replay(&self, first: &Booked, books: &Books) -> Response {
+    fn replay(&self, first: &BookedPayout, books: &Books) -> Response {
         ok(self.render(books.get(&first.id).unwrap_or(first), false))
     }
 
@@ -118,12 +118,12 @@ impl Dialect for Razorpay {
         }
         let (query, is_statement) = (query(request), request.uri().path() == "/v1/transactions");
         let number = |name: &str| query.get(name).and_then(|text| text.parse::<usize>().ok());
-        let wanted = |payout: &&Booked| {
+        let wanted = |payout: &&BookedPayout| {
             payout.account.as_ref() == query.get("account_number")
                 && query.get("reference_id").is_none_or(|id| payout.reference.as_ref() == Some(id))
         };
         let entries =
-            |payout: &Booked| if is_statement { transactions(payout) } else { vec![self.render(payout, false)] };
+            |payout: &BookedPayout| if is_statement { transactions(payout) } else { vec![self.render(payout, false)] };
         let created_at = |item: &Value| item["created_at"].as_u64().unwrap_or_default() as usize;
         let period = number("from").unwrap_or(0)..=number("to").unwrap_or(usize::MAX);
         let mut items: Vec<_> = books.payouts.iter().rev().filter(wanted).flat_map(entries).collect();
@@ -134,7 +134,7 @@ impl Dialect for Razorpay {
         ok(json!({"entity": "collection", "count": items.len(), "items": items}))
     }
 
-    fn render(&self, payout: &Booked, _: bool) -> Value {
+    fn render(&self, payout: &BookedPayout, _: bool) -> Value {
         json!({
             "id": payout.id,
             "entity": "payout",
@@ -152,7 +152,7 @@ impl Dialect for Razorpay {
         })
     }
 
-    fn event(&self, _: &str, now: Timestamp, payout: &Booked) -> Value {
+    fn event(&self, _: &str, now: Timestamp, payout: &BookedPayout) -> Value {
         json!({
             "entity": "event",
             "account_id": "acc_sandbox",

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::Phase;
+use super::books::Phase;
 
 /// What goes wrong with one create call.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -80,7 +80,7 @@ pub enum Webhooks {
 /// What a Stripe account is to the platform: connected on one of the payout schedules, or out of its reach.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Standing {
+pub enum AccountStanding {
     #[default]
     Manual,
     Daily,
@@ -90,7 +90,7 @@ pub enum Standing {
     Disconnected,
 }
 
-impl Standing {
+impl AccountStanding {
     pub(super) fn is_connected(self) -> bool {
         !matches!(self, Self::Unknown | Self::Disconnected)
     }
@@ -100,13 +100,13 @@ impl Standing {
 #[serde(deny_unknown_fields)]
 pub struct Account {
     pub id: String,
-    pub standing: Standing,
+    pub standing: AccountStanding,
 }
 
 /// A payout in USD that Stripe makes by itself.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Sweep {
+pub struct AutomaticPayout {
     /// `None` is the platform's own.
     pub account: Option<String>,
     /// Negative where Stripe debits the bank to cover the balance.
@@ -118,9 +118,9 @@ fn parse_account(text: &str) -> Result<Account, String> {
     Ok(Account { id: id.into(), standing: serde_json::from_value(standing.into()).map_err(|error| error.to_string())? })
 }
 
-fn parse_sweep(text: &str) -> Result<Sweep, String> {
+fn parse_sweep(text: &str) -> Result<AutomaticPayout, String> {
     let (account, cents) = text.split_once('=').map_or((None, text), |(account, cents)| (Some(account.into()), cents));
-    Ok(Sweep { account, cents: cents.parse().map_err(|_| "expected ACCOUNT=CENTS, such as acct_1=4000")? })
+    Ok(AutomaticPayout { account, cents: cents.parse().map_err(|_| "expected ACCOUNT=CENTS, such as acct_1=4000")? })
 }
 
 /// `lose-reply`, or with a number `status=429`.
@@ -135,7 +135,7 @@ fn parse_fault<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> 
 /// A change to the script. What it leaves out stays as it is.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields)]
-pub struct Told {
+pub struct Instructions {
     /// Faults for the next create calls, in order: lose-reply, lose-request, garble, stored-error,
     /// stored-error-after-paying, reject, blocked-address, status=CODE, retry-after=SECONDS, stall=MS
     #[arg(long, value_delimiter = ',', value_parser = parse_fault::<CreateFault>)]
@@ -160,7 +160,7 @@ pub struct Told {
     pub accounts: Vec<Account>,
     /// Automatic payouts for Stripe to make now, each as acct_…=CENTS, or as CENTS on the platform's own account
     #[arg(long, value_delimiter = ',', value_parser = parse_sweep)]
-    pub sweeps: Vec<Sweep>,
+    pub sweeps: Vec<AutomaticPayout>,
     /// What is left to pay from, in the provider's units. Until it is set there is no limit
     #[arg(long)]
     pub balance: Option<u32>,
@@ -183,10 +183,10 @@ pub(super) struct Script {
 
 /// The accounts that the sandbox has been told of.
 #[derive(Debug, Default)]
-pub struct Accounts(BTreeMap<String, Standing>);
+pub struct Accounts(BTreeMap<String, AccountStanding>);
 
 impl Accounts {
-    pub fn standing(&self, id: &str) -> Standing {
+    pub fn standing(&self, id: &str) -> AccountStanding {
         self.0.get(id).copied().unwrap_or_default()
     }
 
@@ -211,15 +211,15 @@ impl Default for Script {
 }
 
 impl Script {
-    pub fn update(&mut self, told: Told) {
-        self.creates = told.creates.map_or(std::mem::take(&mut self.creates), Into::into);
-        self.reads = told.reads.map_or(std::mem::take(&mut self.reads), Into::into);
-        self.outcome = told.outcome.unwrap_or(self.outcome);
-        self.step_ms = told.step_ms.map_or(self.step_ms, |ms| ms.min(u64::from(u32::MAX)));
-        self.fee = told.fee.map_or(self.fee, Into::into);
-        self.webhooks = told.webhooks.unwrap_or(self.webhooks);
-        self.accounts.0.extend(told.accounts.into_iter().map(|account| (account.id, account.standing)));
-        self.balance = told.balance.map(Into::into).or(self.balance);
+    pub fn update(&mut self, instructions: Instructions) {
+        self.creates = instructions.creates.map_or(std::mem::take(&mut self.creates), Into::into);
+        self.reads = instructions.reads.map_or(std::mem::take(&mut self.reads), Into::into);
+        self.outcome = instructions.outcome.unwrap_or(self.outcome);
+        self.step_ms = instructions.step_ms.map_or(self.step_ms, |ms| ms.min(u64::from(u32::MAX)));
+        self.fee = instructions.fee.map_or(self.fee, Into::into);
+        self.webhooks = instructions.webhooks.unwrap_or(self.webhooks);
+        self.accounts.0.extend(instructions.accounts.into_iter().map(|account| (account.id, account.standing)));
+        self.balance = instructions.balance.map(Into::into).or(self.balance);
     }
 
     /// Takes a new payout and its fee from the balance. False if there is too little.

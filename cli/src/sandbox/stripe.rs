@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use shared::platform::blobs::DAY;
 use shared::platform::http::{Request, Response, header};
 
-use super::books::{Booked, Books, Phase};
+use super::books::{BookedPayout, Books, Phase};
 use super::dialect::{Dialect, Failure, form, ok, query, reply};
-use super::script::{Accounts, Standing};
+use super::script::{AccountStanding, Accounts};
 
 /// The API key as Stripe's errors quote it.
 const QUOTED_KEY: &str = "sk_test_***dbox";
@@ -35,7 +35,7 @@ fn error(status: u16, kind: &str, code: Option<&str>, message: &str) -> Response
     reply(status, json!({"error": {"type": kind, "code": code, "message": message}}))
 }
 
-fn status(payout: &Booked) -> &str {
+fn status(payout: &BookedPayout) -> &str {
     payout.status.as_deref().unwrap_or(match payout.phase {
         Phase::Open => "pending",
         Phase::Paid => "paid",
@@ -79,19 +79,19 @@ impl Dialect for Stripe {
         )
     }
 
-    fn read_create(&self, request: &Request) -> Option<Booked> {
+    fn read_create(&self, request: &Request) -> Option<BookedPayout> {
         let fields = form(request.body());
         let metadata = fields.iter().filter_map(|(name, value)| {
             Some((name.strip_prefix("metadata[")?.strip_suffix(']')?.into(), value.clone()))
         });
-        Some(Booked {
+        Some(BookedPayout {
             account: account(request).map(Into::into),
             amount: fields.get("amount")?.parse().ok().filter(|amount| *amount > 0)?,
             currency: fields.get("currency").filter(|code| code.chars().all(|c| c.is_ascii_lowercase()))?.clone(),
             destination: fields.get("destination").cloned().unwrap_or("ba_default".into()),
             rail: fields.get("method").cloned().unwrap_or("standard".into()),
             metadata: metadata.collect(),
-            ..Booked::default()
+            ..BookedPayout::default()
         })
     }
 
@@ -102,13 +102,13 @@ impl Dialect for Stripe {
     }
 
     /// On a schedule, the balance is already on its way to the bank.
-    fn refuse_payout(&self, payout: &Booked, accounts: &Accounts) -> Option<Response> {
-        let is_swept = accounts.standing(payout.account.as_ref()?) != Standing::Manual;
+    fn refuse_payout(&self, payout: &BookedPayout, accounts: &Accounts) -> Option<Response> {
+        let is_swept = accounts.standing(payout.account.as_ref()?) != AccountStanding::Manual;
         is_swept.then(|| self.failure(Failure::LowBalance))
     }
 
     /// The first answer, however old its status is by now.
-    fn replay(&self, first: &Booked, _: &Books) -> Response {
+    fn replay(&self, first: &BookedPayout, _: &Books) -> Response {
         let mut response = ok(self.render(first, false));
         response.headers_mut().insert("idempotent-replayed", http::HeaderValue::from_static("true"));
         response
@@ -116,7 +116,7 @@ impl Dialect for Stripe {
 
     fn read(&self, request: &Request, books: &Books, accounts: &Accounts) -> Response {
         let (query, account) = (query(request), account(request));
-        let is_visible = |payout: &&Booked| payout.account.as_deref() == account;
+        let is_visible = |payout: &&BookedPayout| payout.account.as_deref() == account;
         match request.uri().path() {
             "/v1/payouts" => {
                 list(&query, books.payouts.iter().rev().filter(is_visible).map(|payout| self.render(payout, false)))
@@ -149,7 +149,7 @@ impl Dialect for Stripe {
         }
     }
 
-    fn render(&self, payout: &Booked, expanded: bool) -> Value {
+    fn render(&self, payout: &BookedPayout, expanded: bool) -> Value {
         let transaction = payout.id.replace("po_", "txn_");
         json!({
             "id": payout.id,
@@ -168,7 +168,7 @@ impl Dialect for Stripe {
         })
     }
 
-    fn event(&self, id: &str, now: Timestamp, payout: &Booked) -> Value {
+    fn event(&self, id: &str, now: Timestamp, payout: &BookedPayout) -> Value {
         let kind = match status(payout) {
             "pending" => "created",
             ended @ ("paid" | "failed" | "canceled") => ended,

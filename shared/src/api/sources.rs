@@ -28,6 +28,7 @@ pub struct Sources {
     #[serde(flatten)]
     pub page: Page<Source>,
     /// Sources that have events or payouts stored, and that the settings neither name nor retire. Only staff see them.
+    #[serde(default)]
     pub missing: Vec<String>,
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use settlehook::sandbox::script::{Account, CreateFault, Outcome, ReadFault, Standing, Told};
+use settlehook::sandbox::script::{Account, AccountStanding, CreateFault, Instructions, Outcome, ReadFault};
 use shared::platform::host::Clock;
 use shared::platform::queue::Queue;
 
@@ -18,8 +18,10 @@ use crate::world::{DAY, HOUR, MINUTE, World, terms};
 /// The end of the sandbox's Stripe key, as its errors quote it.
 const QUOTED_KEY: &str = "***dbox";
 
-fn set_standing(world: &World, id: &str, standing: Standing) {
-    world.stripe().tell(Told { accounts: vec![Account { id: id.into(), standing }], ..Told::default() });
+fn set_standing(world: &World, id: &str, standing: AccountStanding) {
+    world
+        .stripe()
+        .tell(Instructions { accounts: vec![Account { id: id.into(), standing }], ..Instructions::default() });
 }
 
 /// Deposits 100, and asks for a payout of 40 from a connected account. Nothing has been sent yet.
@@ -47,11 +49,11 @@ async fn assert_key_is_nowhere(world: &World) {
 #[tokio::test(start_paused = true)]
 async fn nothing_is_sent_from_an_account_that_is_on_a_schedule_unknown_or_disconnected() {
     for (standing, reason) in [
-        (Standing::Daily, "schedule is daily"),
-        (Standing::Weekly, "schedule is weekly"),
-        (Standing::Monthly, "schedule is monthly"),
-        (Standing::Unknown, "account_invalid"),
-        (Standing::Disconnected, "account_invalid"),
+        (AccountStanding::Daily, "schedule is daily"),
+        (AccountStanding::Weekly, "schedule is weekly"),
+        (AccountStanding::Monthly, "schedule is monthly"),
+        (AccountStanding::Unknown, "account_invalid"),
+        (AccountStanding::Disconnected, "account_invalid"),
     ] {
         let world = World::new().await;
         set_standing(&world, "acct_1", standing);
@@ -80,7 +82,7 @@ async fn an_account_that_is_disconnected_just_before_the_create_rejects_it() {
     world.stripe().tell(silent(Outcome::Paid, &[CreateFault::Stall(2000)]));
     tokio::join!(world.drain(), async {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        set_standing(&world, "acct_1", Standing::Disconnected);
+        set_standing(&world, "acct_1", AccountStanding::Disconnected);
     });
     assert_eq!(
         (world.standing(&id).await.as_str(), world.stripe().creates().len()),
@@ -99,7 +101,7 @@ async fn a_payout_waits_and_says_why_until_its_accounts_schedule_is_known() {
         (ReadFault::LoseReply, "dropped"),
     ] {
         let world = World::new().await;
-        world.stripe().tell(Told { reads: Some(vec![fault]), ..Told::default() });
+        world.stripe().tell(Instructions { reads: Some(vec![fault]), ..Instructions::default() });
         let id = pay_seller(&world, "acct_1").await;
         world.drain().await;
         assert_eq!(world.standing(&id).await, "created reserved 60.00/40.00");
@@ -112,8 +114,8 @@ async fn a_payout_waits_and_says_why_until_its_accounts_schedule_is_known() {
 
 #[tokio::test(start_paused = true)]
 async fn a_schedule_that_changes_between_attempts_stops_resends_and_releases_only_what_cannot_have_paid() {
-    for standing in [Standing::Daily, Standing::Disconnected] {
-        let found = if standing == Standing::Daily { "succeeded settled" } else { "review reserved" };
+    for standing in [AccountStanding::Daily, AccountStanding::Disconnected] {
+        let found = if standing == AccountStanding::Daily { "succeeded settled" } else { "review reserved" };
         for (fault, expected) in [
             (CreateFault::Status(429), "failed released"),
             (CreateFault::LoseRequest, "review reserved"),
@@ -137,7 +139,7 @@ async fn a_schedule_that_changes_between_attempts_stops_resends_and_releases_onl
 async fn a_cancel_or_a_pause_during_the_question_about_the_account_stops_the_send() {
     for (path, expected) in [("ID/cancel", "cancelled released"), ("pause", "created reserved")] {
         let world = World::new().await;
-        world.stripe().tell(Told { reads: Some(vec![ReadFault::Stall(2000)]), ..Told::default() });
+        world.stripe().tell(Instructions { reads: Some(vec![ReadFault::Stall(2000)]), ..Instructions::default() });
         let id = pay_seller(&world, "acct_1").await;
         tokio::join!(world.drain(), async {
             tokio::time::sleep(Duration::from_secs(1)).await;
@@ -170,12 +172,14 @@ async fn questions_about_accounts_count_against_the_rate_limit() {
 async fn a_refusal_of_the_key_fails_no_payout_and_is_quoted_nowhere() {
     let world = World::new().await;
     let reads = Some(vec![ReadFault::Status(403); 2]);
-    world.stripe().tell(Told { reads, ..silent(Outcome::Paid, &[CreateFault::Status(403), CreateFault::Status(401)]) });
+    world
+        .stripe()
+        .tell(Instructions { reads, ..silent(Outcome::Paid, &[CreateFault::Status(403), CreateFault::Status(401)]) });
     let id = world.open_payout("stripe").await;
     world.repeat(6, HOUR).await;
     assert_eq!(world.standing(&id).await, "succeeded settled 60.00/0.00");
 
-    set_standing(&world, "acct_1", Standing::Unknown);
+    set_standing(&world, "acct_1", AccountStanding::Unknown);
     let period = json!({"since": world.now(), "account": "acct_1"});
     let refusal = world.post("/v1/sources/stripe/backfill", period).await.json.to_string();
     assert!(refusal.contains("account_invalid") && !refusal.contains(QUOTED_KEY), "{refusal}");
@@ -186,10 +190,10 @@ async fn a_refusal_of_the_key_fails_no_payout_and_is_quoted_nowhere() {
 async fn a_payout_that_razorpay_cannot_cover_fails_and_a_top_up_does_not_pay_it() {
     let world = World::new().await;
     let provider = &world.sandboxes["razorpay"];
-    provider.tell(Told { balance: Some(3999), ..Told::default() });
+    provider.tell(Instructions { balance: Some(3999), ..Instructions::default() });
     let id = world.open_payout("razorpay").await;
     world.drain().await;
-    provider.tell(Told { balance: Some(4000), ..Told::default() });
+    provider.tell(Instructions { balance: Some(4000), ..Instructions::default() });
     world.repeat(3, HOUR).await;
     assert_eq!(world.standing(&id).await, "failed released 100.00/0.00");
     assert!(field(&world, &id, "failure_reason").await.contains("enough balance"));

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use settlehook::sandbox::script::{Outcome, ReadFault, Standing, Sweep, Told};
-use settlehook::sandbox::{Booked, Phase};
+use settlehook::sandbox::script::{AccountStanding, AutomaticPayout, Instructions, Outcome, ReadFault};
+use settlehook::sandbox::{BookedPayout, Phase};
 
 use super::{assert_key_is_nowhere, pay_seller, set_standing};
 use crate::payouts::silent;
@@ -35,13 +35,16 @@ async fn statement(world: &World, job: &Value) -> String {
 }
 
 fn sweep(world: &World, account: Option<&str>, cents: i32) {
-    world.stripe().tell(Told { sweeps: vec![Sweep { account: account.map(Into::into), cents }], ..Told::default() });
+    world.stripe().tell(Instructions {
+        sweeps: vec![AutomaticPayout { account: account.map(Into::into), cents }],
+        ..Instructions::default()
+    });
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_automatic_payout_is_a_break_on_an_account_that_we_paid_or_tried_to_a_month_before() {
     let world = World::new().await;
-    set_standing(&world, "acct_tried", Standing::Monthly);
+    set_standing(&world, "acct_tried", AccountStanding::Monthly);
     pay_seller(&world, "acct_tried").await;
     pay_seller(&world, "acct_paid").await;
     world.repeat(2, MINUTE).await;
@@ -61,7 +64,7 @@ async fn an_automatic_payout_is_a_break_on_an_account_that_we_paid_or_tried_to_a
 async fn finding_and_asking_many_accounts_goes_on_from_step_to_step() {
     let world = World::new().await;
     for number in 0..105 {
-        set_standing(&world, &format!("acct_{number}"), Standing::Weekly);
+        set_standing(&world, &format!("acct_{number}"), AccountStanding::Weekly);
         pay_seller(&world, &format!("acct_{number}")).await;
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
@@ -87,12 +90,12 @@ async fn finding_and_asking_many_accounts_goes_on_from_step_to_step() {
 #[tokio::test(start_paused = true)]
 async fn one_account_that_cannot_be_listed_does_not_fail_the_day_but_a_refused_key_makes_it_wait() {
     let world = World::new().await;
-    set_standing(&world, "acct_2", Standing::Unknown);
+    set_standing(&world, "acct_2", AccountStanding::Unknown);
     for account in ["acct_1", "acct_2", "acct_3"] {
         pay_seller(&world, account).await;
     }
     world.repeat(2, HOUR).await;
-    world.stripe().tell(Told { reads: Some(vec![ReadFault::Status(403)]), ..Told::default() });
+    world.stripe().tell(Instructions { reads: Some(vec![ReadFault::Status(403)]), ..Instructions::default() });
     let submitted = ask_for_today(&world, "stripe").await;
     world.drain().await;
     assert_eq!(world.job(&submitted).await["status"], "processing");
@@ -139,7 +142,8 @@ async fn a_statement_leaves_out_another_clients_payouts_on_the_same_provider_acc
         world.repeat(2, MINUTE).await;
         let theirs = provider.payouts()[1].id.clone();
         provider.change(&theirs, |payout| payout.phase = Phase::Returned);
-        let by_hand = provider.book(Booked { metadata: [].into(), reference: None, ..provider.payouts().remove(0) });
+        let by_hand =
+            provider.book(BookedPayout { metadata: [].into(), reference: None, ..provider.payouts().remove(0) });
 
         // The second time, their source has left the settings.
         for _ in 0..2 {
@@ -182,7 +186,7 @@ async fn whatever_reference_a_payout_was_sent_with_its_day_matches_and_holds_no_
 async fn a_reversal_that_credits_the_fee_too_matches_its_payout_as_returned() {
     let world = World::new().await;
     let provider = &world.sandboxes["razorpay"];
-    provider.tell(Told { fee: Some(118), ..silent(Outcome::Paid, &[]) });
+    provider.tell(Instructions { fee: Some(118), ..silent(Outcome::Paid, &[]) });
     let id = world.open_payout("razorpay").await;
     world.repeat(2, MINUTE).await;
     world.after(DAY * 2).await;

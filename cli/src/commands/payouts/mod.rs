@@ -1,19 +1,26 @@
 mod pauses;
+pub mod show;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use http::Method;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
-use shared::money::parse_decimal;
+use shared::payouts::State;
+use shared::payouts::operator::Acted;
+use shared::payouts::view::{Detail, View as Payout};
 use shared::text::sha256;
 
+use super::answer::Answer;
 use super::args::{Period, id, time};
 use super::erase::Erase;
 use super::remote::Remote;
 use super::{Exit, verdict};
 use crate::client::Posted;
 use crate::confirm;
-use crate::screen::{self, items, say, text};
+use crate::screen::say;
 
 #[derive(clap::Args, Serialize)]
 pub struct Terms {
@@ -47,15 +54,43 @@ fn field(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Terms {
-    fn request(self) -> (Value, String) {
-        let mut body = json!(self);
-        body["beneficiary"] = self.beneficiary.into_iter().collect();
-        (body, self.key.unwrap_or_else(|| format!("reference-{}", sha256(self.reference.as_bytes()))))
+    fn idempotency_key(&self) -> String {
+        self.key.clone().unwrap_or_else(|| format!("reference-{}", sha256(self.reference.as_bytes())))
     }
 }
 
+#[derive(Serialize)]
+struct Adoption {
+    provider_payout_id: String,
+    reason: String,
+}
+
+#[derive(Serialize)]
+struct NewPayout<'a> {
+    #[serde(flatten)]
+    terms: &'a Terms,
+    beneficiary: BTreeMap<String, String>,
+    #[serde(flatten)]
+    adoption: Option<Adoption>,
+}
+
+/// The body of `resolve` and of `approve`.
+#[derive(Serialize)]
+struct VersionedRequest<'a> {
+    #[serde(flatten)]
+    ruling: &'a Value,
+    version: Option<u64>,
+    dry_run: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum SortBy {
+    Age,
+    Value,
+}
+
 #[derive(clap::Args)]
-pub struct Decide {
+pub struct IdAndReason {
     #[arg(value_parser = id)]
     id: String,
     #[arg(long)]
@@ -63,7 +98,7 @@ pub struct Decide {
 }
 
 #[derive(clap::Args)]
-pub struct Seen {
+pub struct Confirmation {
     /// The version that `payouts show` gave [default: the present one, which is shown first]
     #[arg(long)]
     version: Option<u64>,
@@ -105,15 +140,15 @@ pub enum Action {
         id: Option<String>,
         #[arg(long, requires = "id")]
         reason: Option<String>,
-        #[arg(long, default_value = "age", value_parser = ["age", "value"])]
-        by: String,
+        #[arg(long, default_value = "age")]
+        by: SortBy,
     },
     /// Cancel a payout that the provider cannot have
-    Cancel(Decide),
+    Cancel(IdAndReason),
     /// Rule on a payout's outcome, after seeing the entries that this posts
     Resolve {
         #[command(flatten)]
-        decide: Decide,
+        target: IdAndReason,
         #[arg(long, value_parser = ["succeeded", "failed", "send"])]
         outcome: String,
         /// What shows it, such as a statement line or a support ticket
@@ -123,14 +158,14 @@ pub enum Action {
         #[arg(long)]
         fee: Option<String>,
         #[command(flatten)]
-        seen: Seen,
+        confirmation: Confirmation,
     },
     /// Approve another person's payout or resolution
     Approve {
         #[command(flatten)]
-        decide: Decide,
+        target: IdAndReason,
         #[command(flatten)]
-        seen: Seen,
+        confirmation: Confirmation,
     },
     /// Take over a payout that is already in flight at the provider, and debit it
     Adopt {
@@ -142,7 +177,7 @@ pub enum Action {
         reason: String,
     },
     /// Stop sending. Webhooks and polling go on
-    Pause(pauses::Scope),
+    Pause(pauses::PauseArgs),
     /// Lift a pause
     Resume(pauses::Resume),
     /// List the pauses in force
@@ -167,126 +202,93 @@ pub enum Action {
 impl Action {
     pub async fn run(self, remote: Remote) -> Exit {
         match self {
-            Self::Create(terms) => {
-                let (body, key) = terms.request();
-                open(&remote, "/v1/payouts", body, &key).await
-            }
+            Self::Create(terms) => create_or_adopt(&remote, &terms, None).await,
             Self::Adopt { terms, provider_payout_id, reason } => {
-                let (mut body, key) = terms.request();
-                (body["provider_payout_id"], body["reason"]) = (provider_payout_id.into(), reason.into());
-                open(&remote, "/v1/payouts/adopt", body, &key).await
+                create_or_adopt(&remote, &terms, Some(Adoption { provider_payout_id, reason })).await
             }
             Self::List { state, source, reference, period, limit } => {
                 let query = json!({"state": state, "source": source, "reference": reference, "since": period.since, "until": period.until});
-                remote
-                    .show_list(
-                        "/v1/payouts",
-                        query,
-                        limit,
-                        "id reference state funds amount currency source created_at",
-                        "payouts",
-                    )
-                    .await
+                remote.show_list("/v1/payouts", query, limit, show::LIST, "payouts").await
             }
-            Self::Show { id } => remote.show(&remote.get(&format!("/v1/payouts/{id}"), Value::Null).await?, show),
+            Self::Show { id } => remote.show(&remote.get(&format!("/v1/payouts/{id}")).await?, show::detail),
             Self::Review { id: Some(id), reason, .. } => {
-                remote.show(&remote.post(&format!("/v1/payouts/{id}/review"), json!({"reason": reason})).await?, show)
+                let acted = remote.post(&format!("/v1/payouts/{id}/review"), json!({"reason": reason})).await?;
+                remote.show(&acted, show::acted)
             }
-            Self::Review { by, .. } => {
-                let mut payouts =
-                    remote.list("/v1/payouts", json!({"state": "review", "order": "oldest"}), usize::MAX).await?;
-                let unapproved = json!({"state": "created", "awaiting_approval": true, "order": "oldest"});
-                payouts.extend(remote.list("/v1/payouts", unapproved, usize::MAX).await?);
-                if by == "value" {
-                    payouts.sort_by_key(|payout| {
-                        (text(&payout["currency"]), std::cmp::Reverse(parse_decimal(&text(&payout["amount"])).ok()))
-                    });
-                }
-                let columns = "id created_at amount currency funds reason=review/reason proposed=proposal/outcome detail=review/detail waiting_for";
-                remote.show_rows(payouts, columns, "payouts in review")
+            Self::Review { by, .. } => list_in_review(&remote, by).await,
+            Self::Cancel(IdAndReason { id, reason }) => {
+                let acted = remote.post(&format!("/v1/payouts/{id}/cancel"), json!({"reason": reason})).await?;
+                remote.show(&acted, show::acted)
             }
-            Self::Cancel(Decide { id, reason }) => {
-                remote.show(&remote.post(&format!("/v1/payouts/{id}/cancel"), json!({"reason": reason})).await?, show)
-            }
-            Self::Resolve { decide: Decide { id, reason }, outcome, evidence, fee, seen } => {
+            Self::Resolve { target: IdAndReason { id, reason }, outcome, evidence, fee, confirmation } => {
                 let ruling = json!({"outcome": outcome, "reason": reason, "evidence": evidence, "fee": fee});
-                decide(&remote, &id, "resolve", ruling, seen).await
+                decide(&remote, &id, "resolve", ruling, confirmation).await
             }
-            Self::Approve { decide: Decide { id, reason }, seen } => {
-                decide(&remote, &id, "approve", json!({"reason": reason}), seen).await
+            Self::Approve { target: IdAndReason { id, reason }, confirmation } => {
+                decide(&remote, &id, "approve", json!({"reason": reason}), confirmation).await
             }
-            Self::Pause(scope) => pauses::show(&remote, remote.post("/v1/payouts/pause", json!(scope)).await?),
+            Self::Pause(args) => pauses::show(&remote, remote.post("/v1/payouts/pause", args).await?),
             Self::Resume(resume) => resume.run(&remote).await,
-            Self::Pauses => pauses::show(&remote, remote.get("/v1/payouts/pauses", Value::Null).await?),
+            Self::Pauses => pauses::show(&remote, remote.get("/v1/payouts/pauses").await?),
             Self::Recover { source, since, reason, own_account_only } => {
                 let request =
                     json!({"source": source, "since": since, "reason": reason, "own_account_only": own_account_only});
                 let done = remote.gather(Method::POST, "/v1/payouts/recover", request).await?;
-                remote.show(&done, |done| {
-                    say(format!("{} payouts adopted and debited.", items(&done["adopted"]).len()));
-                    screen::fields(done, "adopted known not_ours held_back unreadable");
-                })?;
-                verdict(items(&done["unreadable"]).is_empty())
+                remote.show(&done, show::recovered).and(verdict(done.unreadable.is_empty()))
             }
             Self::Erase(erase) => erase.run(&remote, "payouts").await,
         }
     }
 }
 
-/// Creates or adopts. A repeat is answered with the payout as it first was, so the present one is shown in its place.
-async fn open(remote: &Remote, path: &str, body: Value, key: &str) -> Exit {
-    let Posted { answer: mut payout, is_replay } = remote.post_keyed(path, body, key).await?;
-    if is_replay {
-        if !remote.json {
-            say("This payout was made before, and nothing new was done. This is how it stands now.\n");
-        }
-        payout = remote.get(&format!("/v1/payouts/{}", text(&payout["id"])), Value::Null).await?;
+async fn list_in_review(remote: &Remote, by: SortBy) -> Exit {
+    let in_review = json!({"state": State::Review, "order": "oldest"});
+    let unapproved = json!({"state": State::Created, "awaiting_approval": true, "order": "oldest"});
+    let mut payouts: Vec<Answer<Payout>> = remote.list("/v1/payouts", in_review, usize::MAX).await?;
+    payouts.extend(remote.list("/v1/payouts", unapproved, usize::MAX).await?);
+    if by == SortBy::Value {
+        payouts.sort_by_key(|payout| (payout.money.currency.code(), Reverse(payout.money.amount)));
     }
-    remote.show(&payout, show_with_next_step)
+    remote.show_rows(&payouts, show::IN_REVIEW, "payouts in review")
+}
+
+/// A repeat is answered with the payout as it first was, so the present one is shown in its place.
+async fn create_or_adopt(remote: &Remote, terms: &Terms, adoption: Option<Adoption>) -> Exit {
+    let path = if adoption.is_some() { "/v1/payouts/adopt" } else { "/v1/payouts" };
+    let new = NewPayout { terms, beneficiary: terms.beneficiary.iter().cloned().collect(), adoption };
+    let Posted::<Answer<Payout>> { answer, is_replay } = remote.post_keyed(path, new, &terms.idempotency_key()).await?;
+    if !is_replay {
+        return remote.show(&answer, |payout| {
+            show::fields(payout);
+            show::next_step(payout);
+        });
+    }
+    if !remote.json {
+        say("This payout was made before, and nothing new was done. This is how it stands now.\n");
+    }
+    remote.show(&remote.get(&format!("/v1/payouts/{}", answer.id)).await?, |detail: &Detail| {
+        show::detail(detail);
+        show::next_step(&detail.payout);
+    })
 }
 
 /// Shows what `action` would post, asks, and then acts on the very version that was shown.
-async fn decide(remote: &Remote, id: &str, action: &str, mut body: Value, seen: Seen) -> Exit {
+async fn decide(remote: &Remote, id: &str, action: &str, ruling: Value, confirmation: Confirmation) -> Exit {
     let path = format!("/v1/payouts/{id}/{action}");
-    body["version"] = json!(seen.version);
-    let mut dry_run = body.clone();
-    dry_run["dry_run"] = true.into();
-    let preview = remote.post(&path, dry_run).await?;
-    if !seen.yes {
+    let preview: Answer<Acted> =
+        remote.post(&path, VersionedRequest { ruling: &ruling, version: confirmation.version, dry_run: true }).await?;
+    if !confirmation.yes {
         remote.show(&preview, |preview| {
-            show(preview);
-            if items(&preview["entries"]).is_empty() {
+            show::acted(preview);
+            if preview.entries.is_empty() {
                 say("\nThis posts no entries.");
             }
         })?;
         confirm::ask(&format!("{action} it as above"))?;
     }
-    body["version"] = preview["version"].clone();
-    remote.show(&remote.post(&path, body).await?, show_with_next_step)
-}
-
-fn show_with_next_step(payout: &Value) {
-    show(payout);
-    if !payout["proposal"].is_null() {
-        let (id, version) = (text(&payout["id"]), &payout["version"]);
-        say(format!(
-            "\nIt waits until a second person runs: settlehook payouts approve {id} --version {version} --reason …"
-        ));
-    }
-}
-
-pub fn show(payout: &Value) {
-    let fields = "id version reference state funds amount currency fee account source beneficiary destination provider_payout_id provider_status \
-        failure_reason review=review/reason because=review/detail also=review/also proposed=proposal/outcome proposed_by=proposal/by/name \
-        proposed_for=proposal/reason proposed_fee=proposal/fee evidence=proposal/evidence waiting_for next_check_at";
-    screen::fields(payout, fields);
-    let legs = super::ledger::legs(items(&payout["entries"]));
-    for (rows, columns) in
-        [(items(&payout["timeline"]), "at channel state funds why"), (&legs, "entry=kind book debit credit")]
-    {
-        if !rows.is_empty() {
-            say("");
-            screen::table(rows, columns);
-        }
-    }
+    let request = VersionedRequest { ruling: &ruling, version: Some(preview.payout.version), dry_run: false };
+    remote.show(&remote.post(&path, request).await?, |acted: &Acted| {
+        show::acted(acted);
+        show::next_step(&acted.payout);
+    })
 }

@@ -1,15 +1,29 @@
+use std::collections::BTreeSet;
+
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
+use shared::api::models::Source;
+use shared::payouts::pause::Pause;
+use shared::store::Page;
 
-use crate::commands::Exit;
+use crate::commands::answer::Answer;
 use crate::commands::remote::Remote;
+use crate::commands::{Exit, sources};
 use crate::confirm;
-use crate::screen::{self, items};
+use crate::screen::{self, Columns, text};
 
-const COLUMNS: &str = "source version since=at by=by/name reason";
+pub type Pauses = Page<Answer<Pause>>;
+
+const COLUMNS: &Columns<Pause> = &[
+    ("source", |pause| text(&pause.source)),
+    ("version", |pause| text(&pause.version)),
+    ("since", |pause| text(&pause.at)),
+    ("by", |pause| text(&pause.by.as_ref().map(|actor| &actor.name))),
+    ("reason", |pause| text(&pause.reason)),
+];
 
 #[derive(clap::Args, Serialize)]
-pub struct Scope {
+pub struct PauseArgs {
     /// [default: every source]
     #[arg(long)]
     source: Option<String>,
@@ -20,7 +34,7 @@ pub struct Scope {
 #[derive(clap::Args)]
 pub struct Resume {
     #[command(flatten)]
-    scope: Scope,
+    args: PauseArgs,
     /// The pause to lift, as `payouts pauses` shows it. It is needed when several people have paused
     #[arg(long)]
     version: Option<u64>,
@@ -31,48 +45,49 @@ pub struct Resume {
 
 impl Resume {
     pub async fn run(self, remote: &Remote) -> Exit {
-        let mut in_force = remote.get("/v1/payouts/pauses", Value::Null).await?;
+        let mut in_force: Pauses = remote.get("/v1/payouts/pauses").await?;
         let versions = match self.version {
             Some(version) => vec![version],
-            None => self.choose(remote, items(&in_force["data"])).await?,
+            None => self.choose(remote, &in_force).await?,
         };
         for version in versions {
-            let resume = json!({"source": self.scope.source, "reason": self.scope.reason, "version": version});
+            let resume = json!({"source": self.args.source, "reason": self.args.reason, "version": version});
             in_force = remote.post("/v1/payouts/resume", resume).await?;
         }
         show(remote, in_force)
     }
 
-    /// The versions of the pauses in the scope, if they are all one person's.
-    async fn choose(&self, remote: &Remote, in_force: &[Value]) -> anyhow::Result<Vec<u64>> {
-        let source = match &self.scope.source {
-            Some(name) => stored_name(remote, name).await?,
-            None => Value::Null,
+    /// The versions of the pauses of `--source`, if they are all one person's.
+    async fn choose(&self, remote: &Remote, in_force: &Pauses) -> anyhow::Result<Vec<u64>> {
+        let source = match &self.args.source {
+            Some(name) => Some(stored_name(remote, name).await?),
+            None => None,
         };
-        let pauses: Vec<_> =
-            in_force.iter().filter(|pause| pause["source"] == source && !pause["version"].is_null()).cloned().collect();
-        if pauses.iter().any(|pause| pause["by"]["id"] != pauses[0]["by"]["id"]) {
-            screen::table(&pauses, COLUMNS);
+        let in_force = in_force.data.iter().map(|pause| &pause.typed);
+        let pauses: Vec<_> = in_force.filter(|pause| pause.source == source && pause.version.is_some()).collect();
+        let people: BTreeSet<_> = pauses.iter().map(|pause| pause.by.as_ref().map(|actor| &actor.id)).collect();
+        let show = || screen::table(pauses.iter().copied(), COLUMNS);
+        if people.len() > 1 {
+            show();
             anyhow::bail!("several people have paused, so nothing was changed; name one pause with --version");
         }
         if !self.yes && !pauses.is_empty() {
-            confirm::if_attended("lift this", || screen::table(&pauses, COLUMNS))?;
+            confirm::if_attended("lift this", show)?;
         }
-        Ok(pauses.iter().filter_map(|pause| pause["version"].as_u64()).collect())
+        Ok(pauses.iter().filter_map(|pause| pause.version).collect())
     }
 }
 
-async fn stored_name(remote: &Remote, name: &str) -> anyhow::Result<Value> {
-    let sources = remote.list("/v1/sources", json!({}), usize::MAX).await?;
-    let source = sources.iter().find(|source| source["name"] == name || source["renamed_from"] == name);
+async fn stored_name(remote: &Remote, name: &str) -> anyhow::Result<String> {
+    let running: Vec<Source> = remote.list("/v1/sources", json!({}), usize::MAX).await?;
+    let source = running.iter().find(|source| source.name == name || sources::stored_name(source) == name);
     let source = source.ok_or_else(|| anyhow::anyhow!("UNKNOWN_SOURCE: there is no source named {name:?}"))?;
-    Ok(source[if source["renamed_from"].is_null() { "name" } else { "renamed_from" }].clone())
+    Ok(sources::stored_name(source).into())
 }
 
-pub fn show(remote: &Remote, mut pauses: Value) -> Exit {
-    let mut rows = pauses["data"].as_array_mut().map(std::mem::take).unwrap_or_default();
-    if !remote.json {
-        rows.iter_mut().filter(|pause| pause["source"].is_null()).for_each(|pause| pause["source"] = "(all)".into());
+pub fn show(remote: &Remote, mut pauses: Pauses) -> Exit {
+    for pause in &mut pauses.data {
+        pause.typed.source.get_or_insert_with(|| "(all)".into());
     }
-    remote.show_rows(rows, COLUMNS, "pauses: payouts are being sent")
+    remote.show_rows(&pauses.data, COLUMNS, "pauses: payouts are being sent")
 }

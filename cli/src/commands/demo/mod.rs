@@ -1,24 +1,34 @@
 //! Plays the main job on a throw-away local stack. Everything that it prints is read back from that stack.
 
+mod showcase;
+
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use futures_util::future::try_join_all;
+use serde::Deserialize;
 use serde_json::{Value, json};
+use shared::events::decision::Decision;
+use shared::ledger::manual::Deposited;
+use shared::ledger::totals::TrialBalance;
+use shared::payouts::view::{Detail, View as Payout};
+use shared::payouts::{Funds, State};
 use shared::platform::host::Host;
 use shared::platform::lock;
 use shared::platform::log::{Log, Logger};
 use shared::platform::secrets::{CACHED, ExposeSecret};
+use shared::providers::layout::bank_feed::FeedItem;
 use shared::settings::Settings;
+use showcase::LaggingClock;
 
-use super::showcase::{self, Behind};
+use super::remote::Remote;
 use super::{Exit, ledger, payouts, verdict};
 use crate::client::{self, Client};
 use crate::local::server::{self, Options, Running};
-use crate::sandbox::script::{CreateFault, Told, Webhooks};
-use crate::screen::{self, items, say};
+use crate::sandbox::script::{CreateFault, Instructions, Webhooks};
+use crate::screen::{self, Columns, say, text};
 
 const SETTINGS: &str = r#"
     [sources.bank-feed]
@@ -32,12 +42,47 @@ const SETTINGS: &str = r#"
 "#;
 const PATIENCE: Duration = Duration::from_secs(60);
 
+const DECISIONS: &Columns<DecisionLine> = &[
+    ("decision", |line| text(&line.match_decision)),
+    ("reason", |line| text(&line.reason)),
+    ("trace_id", |line| text(&line.trace_id)),
+];
+
+const OUTPUT: &Columns<OutputMessage> = &[
+    ("type", |message| text(&message.r#type)),
+    ("event_id", |message| text(&message.data.event_id)),
+    ("account", |message| text(&message.data.entry.account_id)),
+    ("amount", |message| text(&message.data.entry.amount)),
+    ("posted_at", |message| text(&message.data.entry.posted_at)),
+];
+
+/// A message on the output queue, as a user's consumer would read it.
+#[derive(Deserialize)]
+struct OutputMessage {
+    r#type: String,
+    data: ReceivedWebhook,
+}
+
+#[derive(Deserialize)]
+struct ReceivedWebhook {
+    event_id: String,
+    entry: FeedItem,
+}
+
+/// A line of the log that records a decision. No other line has a `match_decision`.
+#[derive(Deserialize)]
+struct DecisionLine {
+    match_decision: Decision,
+    reason: Option<String>,
+    trace_id: Option<String>,
+}
+
 #[derive(Default)]
-struct Decisions(Mutex<Vec<Value>>);
+struct Decisions(Mutex<Vec<DecisionLine>>);
 
 impl Log for Decisions {
     fn write(&self, line: String) {
-        lock(&self.0).extend(serde_json::from_str(&line).ok().filter(|line: &Value| line["log"] == "decision"));
+        lock(&self.0).extend(serde_json::from_str::<DecisionLine>(&line).ok());
     }
 }
 
@@ -54,7 +99,7 @@ pub struct Demo {
 pub async fn run(Demo { serve, listen }: Demo) -> Exit {
     let (folder, decisions) = (tempfile::tempdir()?, Arc::new(Decisions::default()));
     let (mut host, clock) =
-        (Host { log: Logger::new(decisions.clone()), ..Host::system()? }, Arc::new(Behind::default()));
+        (Host { log: Logger::new(decisions.clone()), ..Host::system()? }, Arc::new(LaggingClock::default()));
     let settings = if serve {
         host.clock = clock.clone();
         // A stack that stays up must not poll its open payouts every second.
@@ -72,19 +117,20 @@ pub async fn run(Demo { serve, listen }: Demo) -> Exit {
         host,
     })
     .await?;
-    let api = Client {
+    let client = Client {
         http: running.stack.host.http.clone(),
         url: running.url.clone(),
         key: running.admin_key.clone(),
         acting_for: None,
     };
+    let api = Remote { client, json: false };
     let applied_once = webhooks(&running, &api, &decisions).await?;
     let paid_once = lost_reply(&running, &api).await?;
 
     say("\n3. The ledger\n");
-    let trial = api.get("/v1/ledger/trial-balance", Value::Null).await?;
+    let trial: TrialBalance = api.get("/v1/ledger/trial-balance").await?;
     ledger::show_trial_balance(&trial);
-    ensure!(applied_once && paid_once && trial["balanced"] == true, "the stack did not keep its promises");
+    ensure!(applied_once && paid_once && trial.balanced, "the stack did not keep its promises");
     if serve {
         return showcase::serve(running, api, &clock).await;
     }
@@ -92,7 +138,7 @@ pub async fn run(Demo { serve, listen }: Demo) -> Exit {
     verdict(true)
 }
 
-pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> anyhow::Result<Option<T>>) -> anyhow::Result<T> {
+async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> anyhow::Result<Option<T>>) -> anyhow::Result<T> {
     let waiting = async {
         loop {
             if let Some(found) = look().await? {
@@ -105,7 +151,7 @@ pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> anyhow::Re
 }
 
 /// Posts to the bank feed, and returns the answer's status.
-pub async fn post_entry(running: &Running, secret: &str, entry: &Value) -> anyhow::Result<u16> {
+async fn post_entry(running: &Running, secret: &str, entry: &Value) -> anyhow::Result<u16> {
     let (stack, url) = (&running.stack, format!("{}/webhooks/bank-feed", running.url));
     let (headers, body) =
         stack.settings.source("bank-feed")?.sign(secret, "", stack.host.now(), entry.to_string().into())?;
@@ -113,7 +159,7 @@ pub async fn post_entry(running: &Running, secret: &str, entry: &Value) -> anyho
     Ok(answer.status().as_u16())
 }
 
-async fn webhooks(running: &Running, api: &Client, decisions: &Decisions) -> anyhow::Result<bool> {
+async fn webhooks(running: &Running, api: &Remote, decisions: &Decisions) -> anyhow::Result<bool> {
     say("1. A bank posts one entry three times at once, and a stranger forges another\n");
     let stack = &running.stack;
     let secret = stack.secrets.get(&stack.settings.source("bank-feed")?.secrets[0], CACHED).await?;
@@ -125,38 +171,35 @@ async fn webhooks(running: &Running, api: &Client, decisions: &Decisions) -> any
         try_join_all(["1250.5", "1250.50", "1250.5"].map(|amount| post(secret.expose_secret(), amount))).await?;
     eventually("the decisions", async || Ok((lock(&decisions.0).len() >= 3).then_some(()))).await?;
     answers.push(post("a guess", "999999").await?);
-    let lines = lock(&decisions.0).clone();
-    screen::table(&lines, "decision=match_decision reason trace_id");
+    screen::table(lock(&decisions.0).iter(), DECISIONS);
     let output = eventually("the output", async || {
-        Ok(Some(api.list("/local/output", json!({}), 10).await?).filter(|all| !all.is_empty()))
+        Ok(Some(api.list::<OutputMessage>("/local/output", json!({}), 10).await?).filter(|all| !all.is_empty()))
     })
     .await?;
     say(format!("\nThe answers were {answers:?}. Your code finds {} message on the output queue:\n", output.len()));
-    screen::table(
-        &output,
-        "type event_id=data/event_id account=data/entry/account_id amount=data/entry/amount posted_at=data/entry/posted_at",
-    );
+    screen::table(&output, OUTPUT);
     Ok(output.len() == 1 && answers == [202, 202, 202, 401])
 }
 
-async fn lost_reply(running: &Running, api: &Client) -> anyhow::Result<bool> {
+async fn lost_reply(running: &Running, api: &Remote) -> anyhow::Result<bool> {
     say("\n2. The provider makes a payout, drops the connection, and never sends a webhook\n");
     let provider = &running.sandboxes["stripe"];
-    provider.tell(Told {
+    provider.tell(Instructions {
         creates: Some(vec![CreateFault::LoseReply]),
         webhooks: Some(Webhooks::Drop),
-        ..Told::default()
+        ..Instructions::default()
     });
-    api.post_once("/v1/accounts/seller-1/deposits", json!({"amount": "100.00", "currency": "USD"}), "deposit-1")
-        .await?;
+    let deposit = json!({"amount": "100.00", "currency": "USD"});
+    api.post_keyed::<Deposited>("/v1/accounts/seller-1/deposits", deposit, "deposit-1").await?;
     let terms = json!({"reference": "invoice-1", "account": "seller-1", "source": "stripe", "amount": "40.00", "currency": "USD", "beneficiary": {"destination": "ba_seller"}});
-    let path = format!("/v1/payouts/{}", screen::text(&api.post_once("/v1/payouts", terms, "payout-1").await?["id"]));
-    let payout = eventually("the payout", async || {
-        Ok(Some(api.get(&path, Value::Null).await?).filter(|payout| payout["funds"] != "reserved"))
+    let created: Payout = api.post_keyed("/v1/payouts", terms, "payout-1").await?.answer;
+    let path = format!("/v1/payouts/{}", created.id);
+    let detail = eventually("the payout", async || {
+        Ok(Some(api.get::<Detail>(&path).await?).filter(|detail| detail.payout.funds != Funds::Reserved))
     })
     .await?;
-    payouts::show(&payout);
+    payouts::show::detail(&detail);
     let (requests, made) = (provider.creates().len(), provider.payouts().len());
     say(format!("\nThe provider's own books show {requests} create requests and {made} payout."));
-    Ok(made == 1 && payout["state"] == "succeeded" && items(&payout["entries"]).len() == 2)
+    Ok(made == 1 && detail.payout.state == State::Succeeded && detail.entries.len() == 2)
 }

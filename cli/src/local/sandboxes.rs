@@ -14,9 +14,9 @@ use shared::platform::secrets::{Reference, SecretStore, Service};
 use shared::settings::{ApiBase, Settings};
 use tokio::task::JoinSet;
 
-use super::Sandbox;
-use super::script::Told;
-use crate::local::data::Data;
+use super::data::Data;
+use crate::sandbox::script::Instructions;
+use crate::sandbox::{Sandbox, api_key};
 
 const TICK: Duration = Duration::from_millis(50);
 
@@ -26,7 +26,7 @@ pub type Sandboxes = BTreeMap<String, Arc<Sandbox>>;
 /// Points every paying source at the sandbox, with the sandbox's key in place of its own.
 pub async fn redirect(settings: &mut Settings, data: &Data, url: &str) -> anyhow::Result<()> {
     for (name, source) in &mut settings.sources {
-        if let (Some(payouts), Some(key)) = (&mut source.settings.payouts, super::api_key(&source.provider.name)) {
+        if let (Some(payouts), Some(key)) = (&mut source.settings.payouts, api_key(&source.provider.name)) {
             let secret = format!("sandbox-{}-key", source.provider.name);
             data.secrets.put(Service::Ssm, &secret, &key.into()).await?;
             (payouts.api_key, payouts.api_base) =
@@ -56,8 +56,8 @@ pub async fn keep_ticking(sandbox: Arc<Sandbox>) {
 
 pub fn routes(sandboxes: &Sandboxes) -> Router {
     let books = async |State(sandbox): State<Arc<Sandbox>>| Json(serde_json::json!({"data": sandbox.payouts()}));
-    let tell = async |State(sandbox): State<Arc<Sandbox>>, Body(told): Body<Told>| {
-        sandbox.tell(told);
+    let tell = async |State(sandbox): State<Arc<Sandbox>>, Body(instructions): Body<Instructions>| {
+        sandbox.tell(instructions);
         Json(serde_json::json!({}))
     };
     let one = Router::new().route("/control", get(books).put(tell)).route("/v1/{*call}", any(call));
