@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 use settlehook::sandbox::script::{CreateFault, Outcome};
 
+use settlehook::sandbox::{Booked, Phase};
+
 use super::{pending, set_status, silent};
 use crate::process::Project;
 use crate::world::{ADMIN, Answer, DAY, MINUTE, World, column, terms};
@@ -146,6 +148,54 @@ async fn each_pause_stands_until_it_is_lifted_itself() {
     world.open_payout("stripe").await;
     world.after(MINUTE).await;
     assert!(world.stripe().creates().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_operators_adoption_charges_no_account_until_a_second_person_approves_it() {
+    let world = World::new().await;
+    let [first, second] = keys(&world, ["operator"; 2]).await;
+    world.deposit("100", "USD").await;
+    let paid = Booked { amount: 4000, currency: "usd".into(), destination: "ba_1".into(), ..Booked::default() };
+    let theirs = world.stripe().book(paid);
+    world.stripe().change(&theirs, |payout| payout.phase = Phase::Paid);
+    let adopt = async |reference: &str| {
+        let mut adoption = terms("stripe", reference, "40");
+        adoption["provider_payout_id"] = theirs.as_str().into();
+        adoption["reason"] = "migration".into();
+        let made = world.call(&first, "POST /v1/payouts/adopt", adoption, Some(reference)).await.ok();
+        world.after(MINUTE).await;
+        made["id"].as_str().unwrap().to_owned()
+    };
+    let why = || json!({"reason": "r"});
+
+    let turned_down = adopt("wrong").await;
+    assert_eq!(world.standing(&turned_down).await, "created reserved 60.00/40.00");
+    act(&world, &second, &turned_down, "cancel", why()).await.ok();
+
+    let id = adopt("right").await;
+    assert_eq!(act(&world, &first, &id, "approve", why()).await.status, 403);
+    act(&world, &second, &id, "approve", why()).await.ok();
+    world.repeat(2, DAY).await;
+    assert_eq!(world.standing(&id).await, "succeeded settled 60.00/0.00");
+    assert_eq!(world.payout(&turned_down).await["state"], "cancelled");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_review_is_no_way_round_an_adoptions_approval() {
+    let world = World::new().await;
+    let [operator] = keys(&world, ["operator"]).await;
+    world.deposit("100", "USD").await;
+    let paid = Booked { amount: 4000, currency: "usd".into(), destination: "ba_1".into(), ..Booked::default() };
+    let theirs = world.stripe().book(paid);
+    world.stripe().change(&theirs, |payout| payout.phase = Phase::Paid);
+    let mut adoption = terms("stripe", "legacy", "40");
+    adoption["provider_payout_id"] = theirs.into();
+    adoption["reason"] = "migration".into();
+    let made = world.call(&operator, "POST /v1/payouts/adopt", adoption, Some("1")).await.ok();
+    let id = made["id"].as_str().unwrap();
+    act(&world, &operator, id, "review", json!({"reason": "r"})).await.ok();
+    world.repeat(2, DAY).await;
+    assert_eq!(world.standing(id).await, "review reserved 60.00/40.00");
 }
 
 #[tokio::test(start_paused = true)]

@@ -116,6 +116,76 @@ async fn the_debit_of_a_failed_payout_is_a_break_until_the_money_comes_back() {
     );
 }
 
+async fn awaits_return(world: &World, id: &str) -> bool {
+    world.after(DAY).await;
+    let has_break = breaks(world, "open").await.contains(&"awaiting_return".into());
+    has_break && world.payout(id).await["waiting_for"] == "the bank to return the money"
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_a_failed_row_nor_the_providers_id_makes_a_debit_harmless() {
+    for has_id in [false, true] {
+        let world = World::new().await;
+        let id = failed(&world).await;
+        reconcile(&world, json!({}), &[&csv(&[row("a", "10", "failed")])]).await;
+        let theirs = if has_id { world.stripe().payouts().remove(0).id } else { String::new() };
+        reconcile(&world, json!({}), &[&csv(&[theirs + &paid("a", TODAY)])]).await;
+        assert!(awaits_return(&world, &id).await, "{has_id}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_number_of_uploaded_lines_crowds_a_debit_out() {
+    let world = World::new().await;
+    let id = failed(&world).await;
+    let returns: Vec<_> = (0..45).map(|n| format!(",a,10,USD,returned,{}-10-01", 2026 + n)).collect();
+    reconcile_as(&world, ADMIN, json!({}), &[&csv(&returns)]).await;
+    reconcile(&world, json!({}), &[&csv(&[paid("a", TODAY)])]).await;
+    reconcile_as(&world, ADMIN, json!({}), &[&csv(&[row("a", "10", "returned")])]).await;
+    assert!(awaits_return(&world, &id).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_ruling_on_the_missing_return_writes_it_off() {
+    let world = World::with("[payouts]\nsecond_approval = false").await;
+    let id = failed(&world).await;
+    let (resolve, ruling) =
+        (format!("/v1/payouts/{id}/resolve"), json!({"outcome": "failed", "reason": "r", "evidence": "e"}));
+    reconcile(&world, json!({}), &[&csv(&[paid("a", TODAY)])]).await;
+    reconcile(&world, json!({}), &[&csv(&[row("a", "1", "failed")])]).await;
+    world.post(&resolve, ruling.clone()).await.ok();
+    assert!(awaits_return(&world, &id).await);
+
+    world.repeat(9, DAY).await;
+    assert_eq!(world.payout(&id).await["review"]["reason"], "NOT_RETURNED");
+    world.post(&resolve, ruling).await.ok();
+    world.repeat(2, DAY).await;
+    assert_eq!((world.payout(&id).await["state"].take(), breaks(&world, "open").await), (json!("failed"), vec![]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_return_less_the_banks_charges_is_a_break() {
+    let world = World::new().await;
+    let id = failed(&world).await;
+    let entry = |amount: &str, direction: &str, more: &str| {
+        format!(
+            "<Ntry><Amt Ccy='USD'>{amount}</Amt><CdtDbtInd>{direction}</CdtDbtInd><Sts><Cd>BOOK</Cd></Sts>\
+             <BookgDt><Dt>{TODAY}</Dt></BookgDt><NtryDtls><TxDtls><Refs><EndToEndId>a</EndToEndId></Refs>{more}\
+             </TxDtls></NtryDtls></Ntry>"
+        )
+    };
+    let less_charges = "<AmtDtls><InstdAmt><Amt Ccy='USD'>10.00</Amt></InstdAmt></AmtDtls>\
+        <Chrgs><Rcrd><Amt Ccy='USD'>4.00</Amt></Rcrd></Chrgs><RtrInf><Rsn><Cd>AC04</Cd></Rsn></RtrInf>";
+    let statement = format!(
+        "<Document xmlns='urn:iso:std:iso:20022:tech:xsd:camt.053.001.08'><BkToCstmrStmt><Stmt>{}{}</Stmt>\
+         </BkToCstmrStmt></Document>",
+        entry("10.00", "DBIT", ""),
+        entry("6.00", "CRDT", less_charges),
+    );
+    assert_eq!(counts(&reconcile(&world, json!({}), &[&statement]).await)[1], 1);
+    assert!(world.payout(&id).await["review"]["detail"].as_str().unwrap().contains("6.00"));
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_debit_whose_return_is_far_down_the_same_file_is_no_break() {
     let world = World::new().await;

@@ -212,3 +212,61 @@ async fn a_feed_key_reconciles_for_its_own_client_and_reads_nothing_else() {
     assert_eq!(world.call(&feed, "POST /v1/jobs", json!({"kind": "export"}), None).await.status, 403);
     assert_eq!(world.call(&stranger, "GET /v1/reports?client=default", Value::Null, None).await.status, 403);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_colleagues_run_of_the_same_file_does_not_let_the_uploader_approve_it() {
+    let world = World::new().await;
+    pending(&world).await;
+    let ([first, second], file) = (operators(&world).await, with_fee("invoice-1", "40", "0.25"));
+    let job = reconcile_as(&world, &first, json!({}), &[&file]).await;
+    reconcile_as(&world, &second, json!({}), &[&file]).await;
+    assert_eq!(approve(&world, &first, &job).await.refusal(), (403, "FORBIDDEN"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn dismissing_a_false_upload_does_not_silence_a_real_return() {
+    let world = World::new().await;
+    let id = pay(&world, &["a"]).await.remove(0);
+    set_status(&world, "paid");
+    world.after(MINUTE).await;
+    reconcile_as(&world, ADMIN, json!({}), &[&csv(&[row("a", "10", "failed")])]).await;
+    world.repeat(4, HOUR).await;
+    world
+        .post(&format!("/v1/payouts/{id}/resolve"), json!({"outcome": "succeeded", "reason": "r", "evidence": "e"}))
+        .await
+        .ok();
+
+    reconcile(&world, json!({}), &[&csv(&[row("a", "10", "returned")])]).await;
+    world.repeat(4, HOUR).await;
+    assert_eq!(world.payout(&id).await["review"]["reason"], "CONFLICTING_EVIDENCE");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_operators_job_under_the_nightlys_key_does_not_stand_in_for_it() {
+    let world = World::seeded(&SETTINGS.replace("nightly = false", "nightly = true"), 1).await;
+    pending(&world).await;
+    let key = format!("provider:stripe:statement:{TODAY}");
+    world
+        .post("/v1/jobs", json!({"kind": "reconcile", "key": key, "params": {"source": "stripe", "day": TODAY}}))
+        .await
+        .ok();
+    world.repeat(2, MINUTE).await;
+    world.stripe().book(Booked { metadata: [].into(), reference: None, ..world.stripe().payouts().remove(0) });
+    world.repeat(14, HOUR).await;
+    assert_eq!(breaks(&world, "open").await, ["unknown_to_us"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn verify_finds_a_payout_that_was_settled_although_the_provider_took_no_attempt() {
+    let world = World::new().await;
+    pending(&world).await;
+    set_status(&world, "paid");
+    world.after(MINUTE).await;
+    let mut item = world.items("payout#").into_iter().find(|item| item["sk"]["S"] == "payout").unwrap();
+    let mut payout: Value = serde_json::from_str(item["doc"]["S"].as_str().unwrap()).unwrap();
+    payout["provider_payout_id"] = Value::Null;
+    payout["submission"]["unanswered"] = 0.into();
+    item["doc"]["S"] = payout.to_string().into();
+    world.put_item(&item);
+    assert!(world.ledger_problems().await.iter().any(|problem| problem.as_str().unwrap().contains("took no attempt")));
+}

@@ -62,7 +62,7 @@ pub async fn submit(stack: &Stack, client: &str, by: Option<&Actor>, mut submiss
     });
     let (mut contention, mut attached) = (Contention::new(&stack.host), None);
     loop {
-        let claim = match claim_key(stack, client, &submission, content.as_deref().unwrap_or_default()).await? {
+        let claim = match claim_key(stack, client, by, &submission, content.as_deref()).await? {
             Ok(claim) => claim,
             Err(holder) => return Ok(holder),
         };
@@ -133,16 +133,21 @@ async fn check(stack: &Stack, client: &str, submission: &mut Submission) -> Resu
 async fn claim_key(
     stack: &Stack,
     client: &str,
+    by: Option<&Actor>,
     submission: &Submission,
-    content: &str,
+    content: Option<&str>,
 ) -> Result<Result<Option<KeyClaim>, View>> {
     let Some(name) = &submission.key else { return Ok(Ok(None)) };
-    let key = Key::new(format!("job_key#{}", digest(&[client, &submission.kind, name, content])), "job");
+    let key =
+        Key::new(format!("job_key#{}", digest(&[client, &submission.kind, name, content.unwrap_or_default()])), "job");
+    // What a file counts for depends on who sent it, so one key's job never stands in for another's, or for ours.
+    let stands_in = |job: &Job| {
+        let is_trusted = job.submitted_by.as_ref().is_none_or(|first| by.is_some_and(|by| by.id == first.id));
+        !matches!(job.status, Status::Failed | Status::Cancelled) && (content.is_none() || is_trusted)
+    };
     let Some(item) = stack.store.get(&key).await? else { return Ok(Ok(Some(KeyClaim { key, version: 0 }))) };
     match query::find(stack, Scope::Everyone, &item.doc()?).await? {
-        Some((job, stored)) if !matches!(job.status, Status::Failed | Status::Cancelled) => {
-            query::detail(stack, &job, &stored).await.map(Err)
-        }
+        Some((job, stored)) if stands_in(&job) => query::detail(stack, &job, &stored).await.map(Err),
         _ => Ok(Ok(Some(KeyClaim { key, version: item.number("version")?.try_into().unwrap_or(0) }))),
     }
 }

@@ -15,7 +15,7 @@ use super::{Account, Book, Entry, all_entries};
 use crate::Stack;
 use crate::error::{OrTransient, Result};
 use crate::money::{Decimal, is_finer_than};
-use crate::payouts::{self, Funds, Payout};
+use crate::payouts::{self, ClosedBy, Funds, Payout};
 use crate::scope::Scope;
 use crate::store::{Item, PageRequest, Range, Store};
 
@@ -153,6 +153,12 @@ async fn check_payouts(stack: &Stack, page: Option<String>, findings: &mut Findi
             findings.problems.push(format!(
                 "payout {} has a fee of {}, which is finer than its currency; resolve it with the right fee",
                 payout.id, payout.fee_posted
+            ));
+        }
+        if payout.funds == Funds::Settled && payout.is_closed_by(ClosedBy::Provider) && payout.was_only_refused() {
+            findings.problems.push(format!(
+                "payout {} is settled, but the provider took no attempt to send it; if it was not paid, resolve it as failed",
+                payout.id
             ));
         }
         findings.payouts += 1;

@@ -132,12 +132,7 @@ pub(super) async fn prepare(stack: &Stack, before: &Payout, input: &Input) -> Re
         }
         writes.push(Write::Put(item, Condition::Absent));
     }
-    if let Some(id) =
-        payout.provider_payout_id.as_ref().filter(|_| before.version > 0 && before.provider_payout_id.is_none())
-    {
-        writes
-            .push(Write::Put(Item::new(&query::provider_key(&payout.terms.source, id), &payout.id), Condition::Always));
-    }
+    writes.extend(relink(before, &payout));
     let is_news = from != Some(payout.state) || payout.review != before.review;
     let announcement = is_news.then(|| {
         let id = derived_id("msg", &[&payout.id, &payout.version.to_string(), &now.to_string()]);
@@ -153,6 +148,16 @@ pub(super) async fn prepare(stack: &Stack, before: &Payout, input: &Input) -> Re
         announcement,
         writes,
     })
+}
+
+/// Keeps the way from the provider's id to the payout in step. Whoever opens a payout writes its first link.
+fn relink(before: &Payout, after: &Payout) -> Option<Write> {
+    let link = |id| query::provider_key(&after.terms.source, id);
+    match (&before.provider_payout_id, &after.provider_payout_id) {
+        (None, Some(id)) if before.version > 0 => Some(Write::Put(Item::new(&link(id), &after.id), Condition::Always)),
+        (Some(id), None) => Some(Write::Delete(link(id), Condition::Always)),
+        _ => None,
+    }
 }
 
 fn item(payout: &Payout) -> Item {

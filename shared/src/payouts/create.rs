@@ -72,6 +72,8 @@ async fn open(stack: &Stack, request: Request<'_>) -> Result<Recorded<View>> {
         PayoutId::derived(&[&stack.deployment, client, if adoption.is_some() { "adopt" } else { "pay" }, &call.key]);
     let mut draft = Payout::draft(id, client, &source.provider.name, terms, now);
     let reason = adoption.as_ref().map(|adoption| adoption.reason.clone());
+    // An adoption sends nothing, but it charges an account all the same.
+    draft.unapproved = unapproved(stack, settings, draft.terms.money, actor, role);
     let guard = match adoption {
         Some(Adoption { provider_payout_id, .. }) => {
             check_name("provider_payout_id", &provider_payout_id)?;
@@ -81,10 +83,7 @@ async fn open(stack: &Stack, request: Request<'_>) -> Result<Recorded<View>> {
             let taken = Code::InvalidState.because("that provider payout already belongs to a payout here");
             Some((Write::Put(link, Condition::Absent), taken))
         }
-        None => {
-            draft.unapproved = unapproved(stack, settings, draft.terms.money, actor, role);
-            limits::count_against_caps(&mut draft, settings)?
-        }
+        None => limits::count_against_caps(&mut draft, settings)?,
     };
     let mut prepared =
         commit::prepare(stack, &draft, &Input::Open { by: actor.clone(), reason, shortfall: Decimal::ZERO }).await?;

@@ -90,6 +90,9 @@ pub struct Doubt {
     pub version: u64,
     /// How many status calls have said otherwise.
     pub conflicts: u32,
+    /// Only one person's upload makes the claim.
+    #[serde(default)]
+    pub is_uploaded: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -282,9 +285,19 @@ impl Payout {
         self.provider_payout_id.is_some() || self.submission.as_ref().is_some_and(|sent| sent.unanswered > 0)
     }
 
+    /// Whether we tried to send it, and the provider turned every attempt away.
+    pub fn was_only_refused(&self) -> bool {
+        self.submission.is_some() && !self.may_exist_at_provider()
+    }
+
     /// Whether it is held back until a second person agrees to pay it.
     pub fn awaits_approval(&self) -> bool {
         self.state == State::Created && self.unapproved.is_some()
+    }
+
+    /// Whether it is only one person's word so far that the provider's payout is this account's.
+    pub fn is_unapproved_adoption(&self) -> bool {
+        self.unapproved.is_some() && self.provider_payout_id.is_some() && self.funds == Funds::Reserved
     }
 
     /// What an approval would now agree to.
@@ -301,9 +314,11 @@ impl Payout {
         self.closed.is_some_and(|closed| closed.by == by)
     }
 
-    /// The provider has failed it and its funds are back with the customer, but the money is not back in the bank.
+    /// It has failed and its funds are back with the customer, but the money is not back in the bank. Only a ruling on
+    /// that very loss ends the wait.
     pub fn awaits_return(&self) -> bool {
-        self.debited_since.is_some() && self.funds == Funds::Released && self.is_closed_by(ClosedBy::Provider)
+        let is_written_off = self.ruled.iter().any(|(reason, _)| *reason == ReviewReason::NotReturned);
+        self.debited_since.is_some() && self.funds == Funds::Released && !is_written_off
     }
 
     /// `None` while no fee has been named. A provider's zero is no word, since a bank may still charge one.

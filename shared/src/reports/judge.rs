@@ -123,8 +123,8 @@ fn fee_difference(line: &Line, payout: &Payout, origin: Origin) -> Option<Differ
         payout.fee_seen.to_string()
     } else if Money::payable(fee, currency).is_err() {
         format!("an amount of {}", currency.code())
-    } else if fee > amount && origin == Origin::File {
-        format!("at most {amount}")
+    } else if fee >= amount && origin == Origin::File {
+        format!("less than {amount}")
     } else {
         return None;
     };

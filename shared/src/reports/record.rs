@@ -126,9 +126,10 @@ impl Report {
         )
     }
 
-    /// Whether this reading of a file takes the place of the `first`. Evidence stays, and so does one person's repeat.
+    /// Whether this reading of a file takes the place of the `first`. Only evidence does, so the first
+    /// uploader stays on record and can never be the approver.
     fn replaces(&self, first: &Self) -> bool {
-        first.word == Word::OnePerson && (self.word == Word::Evidence || self.uploaded_by != first.uploaded_by)
+        first.word == Word::OnePerson && self.word == Word::Evidence
     }
 
     /// Stores it under its version among the period's reports. The same file again keeps its version.

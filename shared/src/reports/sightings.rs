@@ -6,18 +6,19 @@ use std::collections::BTreeMap;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+use super::judge::Origin;
 use super::read::{Format, Line, Meaning};
 use crate::ids::ReportId;
 
 use crate::payouts::approval::Word;
 
-/// Past this, a payout's lines only repeat what is known.
+/// Past this, a payout's lines only repeat what is known. Each word has this many, so uploads crowd no evidence out.
 const MAX_SIGHTINGS: usize = 40;
 
 /// Whose books a line is from. Each dates a payment in its own way, so only lines from the same are set side by side.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Books {
+enum Books {
     /// The line has the provider's id, which names one payment.
     Provider,
     Statement,
@@ -26,24 +27,26 @@ pub enum Books {
 }
 
 impl Books {
-    pub fn of(line: &Line, format: Format) -> Self {
+    fn of(line: &Line, format: Format) -> Self {
         match format {
             Format::Camt053 => Self::Statement,
             _ if line.provider_payout_id.is_some() => Self::Provider,
             _ => Self::Table,
         }
     }
+}
 
-    pub fn is_a_banks(self) -> bool {
-        self != Self::Provider
-    }
+/// Whether a report may show money leaving a bank account. One that is not known to be the provider's own may.
+pub fn may_be_a_banks(format: Format, origin: Origin) -> bool {
+    origin == Origin::File && matches!(format, Format::Camt053 | Format::Csv | Format::Xlsx)
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
     report: ReportId,
     line: u64,
-    pub books: Books,
+    books: Books,
+    may_be_a_banks: bool,
     date: Option<Date>,
 
     is_return: bool,
@@ -52,16 +55,18 @@ pub struct Sighting {
 
 impl Sighting {
     /// `None` for a line that moves no money.
-    pub fn of(line: &Line, report: &ReportId, format: Format, word: Word) -> Option<Self> {
+    pub fn of(line: &Line, report: &ReportId, format: Format, origin: Origin, word: Word) -> Option<Self> {
         let is_return = match line.meaning {
             Meaning::Paid => false,
-            Meaning::Returned | Meaning::Failed => true,
-            Meaning::Started | Meaning::Unclear | Meaning::NotAPayout => return None,
+            Meaning::Returned => true,
+            // A failure does not say that any money came back.
+            Meaning::Failed | Meaning::Started | Meaning::Unclear | Meaning::NotAPayout => return None,
         };
         Some(Self {
             report: report.clone(),
             line: line.line,
             books: Books::of(line, format),
+            may_be_a_banks: may_be_a_banks(format, origin),
             date: line.date,
 
             is_return,
@@ -88,9 +93,10 @@ impl Sightings {
             *known = Sighting { word: known.word.max(new.word), ..new.clone() };
             return;
         }
-        if self.0.len() == MAX_SIGHTINGS {
-            let is_repeat = |at: &usize| self.0[..*at].iter().any(|earlier| earlier.repeats(&self.0[*at]));
-            self.0.remove((0..MAX_SIGHTINGS).find(is_repeat).unwrap_or(MAX_SIGHTINGS - 1));
+        let peers: Vec<usize> = (0..self.0.len()).filter(|at| self.0[*at].word == new.word).collect();
+        if let Some(newest) = peers.last().filter(|_| peers.len() >= MAX_SIGHTINGS) {
+            let is_repeat = |at: &&usize| self.0[..**at].iter().any(|earlier| earlier.repeats(&self.0[**at]));
+            self.0.remove(*peers.iter().find(is_repeat).unwrap_or(newest));
         }
         self.0.push(new.clone());
     }
@@ -105,15 +111,14 @@ impl Sightings {
         let paid = || self.0[..through].iter().filter(|each| !each.is_return);
         let in_its_report = paid().filter(|each| each.report == last.report).count();
         let in_its_books: Vec<_> = paid().filter(|each| each.books == last.books).collect();
-        if last.books.is_a_banks() { in_its_report.max(payments(&in_its_books)) } else { in_its_report }
+        if last.books == Books::Provider { in_its_report } else { in_its_report.max(payments(&in_its_books)) }
     }
 
     /// Whether a bank has the money leave, and nothing that is believed as much has it come back.
     pub fn is_debited(&self) -> bool {
-        let is_returned = |debit: &Sighting| {
-            self.0.iter().any(|each| each.is_return && each.books == debit.books && each.word >= debit.word)
-        };
-        self.0.iter().any(|each| !each.is_return && each.books.is_a_banks() && !is_returned(each))
+        let at_the_bank = || self.0.iter().filter(|each| each.may_be_a_banks);
+        let is_returned = |debit: &Sighting| at_the_bank().any(|each| each.is_return && each.word >= debit.word);
+        at_the_bank().any(|each| !each.is_return && !is_returned(each))
     }
 }
 

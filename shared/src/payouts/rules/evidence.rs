@@ -3,6 +3,7 @@
 //! Observations are ordered by the provider's lifecycle and by our own versions, never by the provider's timestamps.
 
 use super::{NextCall, Step, next_call};
+use crate::payouts::approval::Word;
 use crate::payouts::observation::{Channel, Finding, Observation, Seen, Status};
 use crate::payouts::{ClosedBy, Doubt, Funds, ReviewReason, State, Submission};
 use crate::text::label;
@@ -73,6 +74,11 @@ impl Step<'_> {
         if let Some(detail) = self.other_id(seen) {
             return self.raise(ReviewReason::DuplicateAtProvider, detail);
         }
+        if self.payout.is_unapproved_adoption() {
+            return self.say(format!("the provider says {}; its adoption is not approved yet", seen.provider_status));
+        }
+        // After a restore, the provider can have a payout whose approval the table has forgotten.
+        self.payout.unapproved = None;
         let is_first_sight = self.payout.provider_payout_id.is_none();
         self.note(seen);
         match self.mismatch(seen) {
@@ -176,11 +182,20 @@ impl Step<'_> {
         self.raise(ReviewReason::PaidAfterRelease, Self::PAID_AFTER_RELEASE.into());
     }
 
-    pub(super) fn doubt(&mut self, claim: Status) {
-        // A claim from earlier in the lifecycle does not replace a later one.
-        if self.payout.doubt.is_none_or(|doubt| doubt.claim < claim) {
-            self.payout.doubt =
-                Some(Doubt { claim, since: self.context.now, version: self.payout.version, conflicts: 0 });
+    fn doubt(&mut self, claim: Status) {
+        self.doubt_on(Word::Evidence, claim);
+    }
+
+    pub(super) fn doubt_on(&mut self, word: Word, claim: Status) {
+        let is_uploaded = word == Word::OnePerson;
+        match &mut self.payout.doubt {
+            Some(doubt) if doubt.claim == claim => doubt.is_uploaded &= is_uploaded,
+            // A claim from earlier in the lifecycle does not replace a later one.
+            Some(doubt) if doubt.claim > claim => {}
+            doubt => {
+                let (since, version) = (self.context.now, self.payout.version);
+                *doubt = Some(Doubt { claim, since, version, conflicts: 0, is_uploaded });
+            }
         }
         self.say("no money moves until a status call confirms it");
         self.ask();
@@ -203,13 +218,15 @@ impl Step<'_> {
             return;
         }
         let (since, version) = (self.context.now, self.payout.version);
-        let doubt = self.payout.doubt.get_or_insert(Doubt { claim: believed, since, version, conflicts: 0 });
+        let first = Doubt { claim: believed, since, version, conflicts: 0, is_uploaded: false };
+        let doubt = self.payout.doubt.get_or_insert(first);
         doubt.conflicts += 1;
         if doubt.conflicts < MAX_CONFLICTS {
             return self.say(format!("other evidence says {}; keeping both and asking again", label(&believed)));
         }
-        let detail =
-            format!("the status API keeps saying {} where other evidence says {}", label(&status), label(&believed));
+        // Worded apart, so that a ruling on a false upload does not silence evidence that says the same.
+        let other = if doubt.is_uploaded { "an uploaded report" } else { "other evidence" };
+        let detail = format!("the status API keeps saying {} where {other} says {}", label(&status), label(&believed));
         self.raise(ReviewReason::ConflictingEvidence, detail);
     }
 }

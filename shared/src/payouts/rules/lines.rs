@@ -57,7 +57,7 @@ impl Step<'_> {
             return;
         }
         match (self.payout.funds, seen.status) {
-            (Funds::Reserved | Funds::Settled, Status::Failed) => self.doubt(Status::Failed),
+            (Funds::Reserved | Funds::Settled, Status::Failed) => self.doubt_on(Word::OnePerson, Status::Failed),
             (Funds::Reserved, Status::Paid) => self.ask(),
             _ => {}
         }

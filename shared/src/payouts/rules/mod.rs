@@ -141,7 +141,7 @@ impl Step<'_> {
     fn open(&mut self, reason: Option<&str>, shortfall: Decimal) {
         self.reserve(shortfall);
         self.say(reason.map_or("accepted, and its funds reserved".into(), |reason| format!("adopted: {reason}")));
-        if self.payout.provider_payout_id.is_some() {
+        if self.payout.provider_payout_id.is_some() && self.payout.unapproved.is_none() {
             self.payout.state = State::Pending;
         }
         if let Some(request) = &self.payout.unapproved {

@@ -16,6 +16,11 @@ pub struct Approval {
 
 impl Step<'_> {
     pub(super) fn cancel(&mut self, reason: &str) -> Result<()> {
+        if self.payout.awaits_approval() && self.payout.is_unapproved_adoption() {
+            // The provider's payout is someone else's again.
+            self.payout.provider_payout_id = None;
+            self.payout.submission = None;
+        }
         let is_unmade = matches!(self.payout.state, State::Created | State::Submitted);
         if !is_unmade || self.payout.may_exist_at_provider() {
             return self.refuse("only a payout that the provider cannot have can be cancelled");
@@ -37,6 +42,9 @@ impl Step<'_> {
     pub(super) fn approve_payment(&mut self, approval: &Approval) -> Result<()> {
         if !self.payout.awaits_approval() {
             return self.refuse("it does not await approval");
+        }
+        if self.payout.is_unapproved_adoption() {
+            self.payout.state = State::Pending;
         }
         self.payout.unapproved = None;
         self.send_now();

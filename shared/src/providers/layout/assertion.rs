@@ -104,8 +104,11 @@ fn shared_fields_agree(ours: &Value, theirs: &Value) -> bool {
         (Value::Array(ours), Value::Array(theirs)) => {
             ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| shared_fields_agree(a, b))
         }
-        (Value::Null | Value::Object(_) | Value::Array(_), _) => true,
-        (_, Value::Null | Value::Object(_) | Value::Array(_)) => true,
+        (Value::Null, _) | (_, Value::Null) => true,
+        // An expanded field is the object that its id named.
+        (Value::Object(expanded), id @ Value::String(_)) | (id @ Value::String(_), Value::Object(expanded)) => {
+            expanded.get("id").is_some_and(|own| own.is_null() || own == id)
+        }
         _ => canonical(ours, &[]) == canonical(theirs, &[]),
     }
 }

@@ -19,7 +19,7 @@ use crate::platform::blobs::IN_TRANSIT;
 use crate::reports::breaks::{Difference, Kind};
 use crate::reports::judge;
 use crate::reports::read::{Line, Meaning};
-use crate::reports::sightings::{Books, Sighting};
+use crate::reports::sightings::{Sighting, may_be_a_banks};
 use crate::settings::Source;
 use crate::store::Key;
 use crate::text::{digest, json};
@@ -66,7 +66,8 @@ pub(in crate::reports) async fn payouts_of(
     let candidates: Vec<_> = lines.iter().map(candidates).collect();
     let payouts: BTreeMap<Key, Payout> = stack.store.get_docs(&candidates.concat()).await?;
     let ours = |keys: &Vec<Key>| {
-        keys.iter().filter_map(|key| payouts.get(key)).find(|payout| payout.terms.source == source.name).cloned()
+        let is_ours = |payout: &&Payout| payout.terms.source == source.name && !payout.is_unapproved_adoption();
+        keys.iter().filter_map(|key| payouts.get(key)).find(is_ours).cloned()
     };
     Ok(candidates.iter().map(ours).collect())
 }
@@ -130,7 +131,7 @@ impl Run<'_> {
     ) -> Result<Vec<Outcome<'a>>> {
         let report = &results.report;
         let sighting_of = |line: &Line| {
-            Sighting::of(line, &report.id, report.summary.format, self.word)
+            Sighting::of(line, &report.id, report.summary.format, self.origin(), self.word)
                 .filter(|_| judge::is_its_payment(line, payout))
         };
         let new: Vec<_> = lines.iter().filter_map(|stored| sighting_of(&stored.line)).collect();
@@ -141,7 +142,7 @@ impl Run<'_> {
         for StoredLine { line, comes_back } in lines {
             let mut differences = judge::differences(line, payout, self.origin());
             differences.extend(sighting_of(line).and_then(|it| Difference::of_count(sightings.payments_up_to(&it))));
-            let is_a_debit = line.meaning == Meaning::Paid && Books::of(line, report.summary.format).is_a_banks();
+            let is_a_debit = line.meaning == Meaning::Paid && may_be_a_banks(report.summary.format, self.origin());
             let has_failed = payout.funds == Funds::Released && payout.is_closed_by(ClosedBy::Provider);
             let kind = if !differences.is_empty() {
                 Some(Kind::Mismatched)

@@ -10,7 +10,7 @@ use crate::ids::{PayoutId, ReportId};
 use crate::payouts::approval::Word;
 use crate::payouts::{Payout, query};
 use crate::platform::blobs::DAY;
-use crate::reports::judge;
+use crate::reports::judge::{self, Origin};
 use crate::reports::read::Line;
 use crate::reports::record;
 use crate::reports::sightings::{Sighting, Sightings};
@@ -75,7 +75,9 @@ impl Run<'_> {
             if let Some(report) =
                 record::find(self.stack, &report).await?.filter(|_| judge::is_its_payment(&line, payout))
             {
-                let sighting = Sighting::of(&line, &report.id, report.summary.format, Word::Evidence);
+                // Format 1 did not say where a report came from, and only a file's line can lack the provider's id.
+                let origin = if line.provider_payout_id.is_some() { Origin::Fetched } else { Origin::File };
+                let sighting = Sighting::of(&line, &report.id, report.summary.format, origin, Word::Evidence);
                 sighting.iter().for_each(|sighting| sightings.add(sighting));
             }
         }

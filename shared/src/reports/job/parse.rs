@@ -17,7 +17,7 @@ use crate::platform::blobs::IN_TRANSIT;
 use crate::reports::breaks::Kind;
 use crate::reports::read::{self, Meaning, Options, Period, Summary};
 use crate::reports::record::{self, Counts, Report};
-use crate::text::{derived_id, json};
+use crate::text::json;
 use crate::{jobs, sheet};
 
 /// A part fits an API answer.
