@@ -10,7 +10,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use settlehook_shared::reports::read::{Options, read};
+use settlehook_formats::reports::{Options, read};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 

@@ -1,7 +1,8 @@
 //! Keys, the role table, and what one client can see of another.
 
 use serde_json::{Value, json};
-use shared::store::Page;
+use shared::platform::store::Page;
+use shared::rules::money::Decimal;
 
 use crate::world::{ADMIN, DAY, World, entry, terms};
 
@@ -156,7 +157,7 @@ async fn a_made_up_cursor_with_extreme_numbers_is_answered() {
     let world = World::new().await;
     world.deposit("1", "USD").await;
     world.after(DAY).await;
-    let most = shared::money::Decimal::MAX;
+    let most = Decimal::MAX;
     let progress = json!({"after": null, "sums": {"available": most, "reserved": most, "entries": u64::MAX}});
     let seal = json!({"entries": u64::MAX, "sum_of_digests": u64::MAX});
     for (path, position) in [

@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use settlehook::local::server::{self, Options};
+use shared::engine::settings::Settings;
 use shared::platform::aws::{Aws, AwsSecretStore, Bucket, Sqs};
 use shared::platform::blobs::{Blobs, Link};
 use shared::platform::host::Host;
 use shared::platform::log::Logger;
 use shared::platform::queue::{Outgoing, Queue, Queues};
-use shared::platform::secrets::{ExposeSecret, SecretStore, Service};
-use shared::settings::Settings;
-use shared::store::{Item, Key, Store};
+use shared::platform::secrets::{ExposeSecret, SecretStore};
+use shared::platform::store::{Item, Key, Store};
+use shared::rules::secret_reference::Service;
 
 use crate::world::memory::Lines;
 

@@ -1,6 +1,8 @@
 //! The console's sessions, roles, forms and escaping. tests/browser uses it in Chromium.
 
 use serde_json::{Value, json};
+use shared::platform::host::Host;
+use shared::rules::wire;
 
 use crate::payouts::pending;
 use crate::process::Project;
@@ -207,7 +209,7 @@ async fn text_from_outside_stays_text_on_every_page_that_a_link_reaches() {
     let key = world.post("/v1/keys", json!({"client": "default", "role": "operator", "name": "n"})).await.ok();
     let mut browser = Browser::signed_in(&world, key["key"].as_str().unwrap()).await;
 
-    let query = shared::platform::http::form(["q", "done", "reason", "source", "state"].map(|name| (name, HOSTILE)));
+    let query = wire::form(["q", "done", "reason", "source", "state"].map(|name| (name, HOSTILE)));
     let mut paths: Vec<_> = ["/find", "/events", "/dead-letters"].map(|path| format!("{path}?{query}")).into();
     let is_crafted = |path: &str| path.contains("%3Cscript");
     let mut escaped_in = std::collections::BTreeSet::new();
@@ -256,7 +258,7 @@ async fn the_console_can_be_switched_off() {
         project.env.push(("SETTLEHOOK_CONSOLE", setting));
         project.start("");
         let request = http::Request::get(format!("{}/console", project.url)).body("".into()).unwrap();
-        let answer = shared::platform::host::Host::system().unwrap().http.send(request).await.unwrap();
+        let answer = Host::system().unwrap().http.send(request).await.unwrap();
         assert_eq!(answer.status(), expected);
     }
 }

@@ -2,10 +2,10 @@ use std::time::Duration;
 
 use serde_json::json;
 use settlehook::local::queues::{Address, MAX_RECEIVES, VISIBILITY};
-use shared::background::pointer::Pointer;
+use shared::platform::pointer::Pointer;
 use shared::platform::queue::{Queue, Queues};
-use shared::store::Key;
-use shared::store::due::{Kind, Lane};
+use shared::platform::store::Key;
+use shared::platform::store::due::{Lane, Work};
 
 use crate::world::gate::{Fault, Plan};
 use crate::world::{DAY, HOUR, MINUTE, SECRET, SETTINGS, World, column, entry};
@@ -127,8 +127,8 @@ async fn a_conflict_can_be_applied_as_new_once_or_discarded() {
 #[tokio::test(start_paused = true)]
 async fn a_pointer_to_a_missing_payout_is_a_dead_letter_and_no_effect() {
     let world = World::new().await;
-    Pointer::new(Lane::new(Kind::Payout, "stripe"), Key::new("payout#pyt_gone", "payout"))
-        .wake_at(&world.stack(), world.now())
+    Pointer::new(Lane::new(Work::Payout, "stripe"), Key::new("payout#pyt_gone", "payout"))
+        .wake_at(&world.stack().host, &*world.stack().queues, world.now())
         .await;
     world.drain().await;
     assert_eq!(only_letter(&world).await["reason"], "MISSING_RECORD");

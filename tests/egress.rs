@@ -1,7 +1,8 @@
 //! The guard on clients' URLs, with an injected resolver. Only this test's own loopback server is ever dialled.
 
 use std::net::IpAddr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -9,8 +10,9 @@ use axum::routing::post;
 use axum::serve::ListenerExt;
 use serde_json::json;
 use settlehook::local::server::{bind, serve};
-use shared::deliveries::egress::{Egress, Guarded, Resolver};
+use shared::platform::egress::{Egress, Guarded, Resolver};
 use shared::platform::http::Transport;
+use shared::rules::Error;
 
 use crate::process::Project;
 use crate::world::wires::Network;
@@ -77,7 +79,7 @@ async fn the_address_is_judged_again_at_each_connection_and_no_redirect_is_follo
     strict.check(&named.replace("http", "https")).await.unwrap();
     *resolver.0.lock().unwrap() = vec![[127, 0, 0, 1].into()];
     for url in [named.replace("http", "https"), named.clone(), url.clone()] {
-        let error = shared::Error::transient("posting", strict.send(request(&url)).await.unwrap_err());
+        let error = Error::transient("posting", strict.send(request(&url)).await.unwrap_err());
         assert!(error.to_string().contains("allow_networks"), "{url}: {error}");
     }
     assert_eq!(hits.load(Relaxed), 0);

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use shared::platform::queue::{Queue, Queues};
-use shared::text::sha256;
+use shared::rules::text::sha256;
 
 use crate::world::gate::Fault;
 use crate::world::{ADMIN, Answer, DAY, MINUTE, Receiver, SECRET, World, column, entry};

@@ -7,8 +7,12 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use http::Method;
 use serde_json::{Value, json};
-use shared::platform::http::{Response, Transport};
+use shared::platform::http::Transport;
 use shared::platform::queue::Queue;
+use shared::platform::store::MAX_INLINE_BODY_BYTES;
+use shared::providers::schemes::standard;
+use shared::rules::wire::Response;
+use shared::web::api;
 
 use crate::process::Project;
 use crate::world::gate::{Fault, Plan};
@@ -133,7 +137,7 @@ async fn a_rotation_that_is_repeated_after_a_crash_keeps_the_old_secret_signing(
         let (headers, body) = pings.lock().unwrap().pop().unwrap();
         let sign = |secret: &Value| {
             let [id, at] = ["webhook-id", "webhook-timestamp"].map(|name| headers[name].to_str().unwrap());
-            shared::providers::schemes::standard::sign(secret.as_str().unwrap(), id, at, &body).unwrap()
+            standard::sign(secret.as_str().unwrap(), id, at, &body).unwrap()
         };
         assert_eq!(headers["webhook-signature"], format!("{} {}", sign(&new["secret"]), sign(&old)), "call {nth}");
         old = new["secret"].clone();
@@ -246,7 +250,7 @@ async fn an_answer_larger_than_an_item_is_replayed() {
     let first = post(&world, "/v1/dead-letters/redrive", &json!({})).await;
     world.after(Duration::from_secs(5)).await;
     let again = post(&world, "/v1/dead-letters/redrive", &json!({})).await;
-    assert!(first.body().len() > shared::store::MAX_INLINE_BODY_BYTES);
+    assert!(first.body().len() > MAX_INLINE_BODY_BYTES);
     assert_eq!((first.body(), is_replay(&again)), (again.body(), true));
     assert!(world.messages(Queue::Events).await.is_empty());
 }
@@ -274,7 +278,7 @@ async fn a_replay_of_a_call_that_moves_money_is_marked_in_its_answer_and_in_the_
 
 #[test]
 fn the_document_says_that_every_post_takes_a_key_and_marks_a_replay() {
-    let document = shared::api::openapi();
+    let document = api::openapi();
     for (path, post) in
         document["paths"].as_object().unwrap().iter().filter_map(|(path, it)| Some((path, it.get("post")?)))
     {

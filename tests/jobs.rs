@@ -3,8 +3,10 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use shared::platform::http::{Request, Response, Transport};
+use shared::platform::http::{Https, Transport};
 use shared::platform::queue::Queue;
+use shared::providers::schemes::standard;
+use shared::rules::wire::{Request, Response};
 
 use crate::process::Project;
 use crate::world::gate::{Fault, Plan};
@@ -73,7 +75,7 @@ async fn each_file_goes_to_the_handler_signed_and_the_answers_form_the_result() 
     let (id, timestamp) = (&handler.headers("webhook-id")[0], &handler.headers("webhook-timestamp")[0]);
     assert_eq!(
         handler.headers("webhook-signature")[0],
-        shared::providers::schemes::standard::sign(secret.as_str().unwrap(), id, timestamp, first.body()).unwrap()
+        standard::sign(secret.as_str().unwrap(), id, timestamp, first.body()).unwrap()
     );
 }
 
@@ -267,8 +269,7 @@ async fn a_submission_that_cannot_run_is_refused_with_its_cause() {
 async fn a_file_past_lambdas_limit_is_uploaded_by_url_and_reaches_the_handler_by_url() {
     let (listener, url) = settlehook::local::server::bind(([127, 0, 0, 1], 0).into()).await.unwrap();
     let measure = async |axum::Json(call): axum::Json<Value>| {
-        let (http, url) =
-            (shared::platform::http::Https::trusting(Vec::new()).unwrap(), call["file"]["url"].as_str().unwrap());
+        let (http, url) = (Https::trusting(Vec::new()).unwrap(), call["file"]["url"].as_str().unwrap());
         let fetch =
             async |request: http::request::Builder| http.send(request.body(Default::default()).unwrap()).await.unwrap();
         axum::Json(

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use settlehook::client::{Client, post};
+use shared::engine::settings::Settings;
 use shared::platform::host::Host;
-use shared::settings::Settings;
 
 use crate::process::Project;
 use crate::world::{SECRET, column, entry, terms};

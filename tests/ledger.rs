@@ -1,6 +1,8 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use shared::platform::store::Page;
+use shared::rules::money::Decimal;
 
 use crate::world::{ADMIN, DAY, HOUR, MINUTE, World, column};
 
@@ -111,9 +113,7 @@ async fn verify_finds_what_was_altered_or_removed_and_the_schedule_raises_the_al
 async fn a_forged_cursor_cannot_overflow_a_statement() {
     let world = World::new().await;
     world.deposit("1", "USD").await;
-    let cursor = shared::store::Page::cursor(
-        &json!({"sums": {"available": shared::money::Decimal::MAX, "reserved": "0", "entries": u64::MAX}}),
-    );
+    let cursor = Page::cursor(&json!({"sums": {"available": Decimal::MAX, "reserved": "0", "entries": u64::MAX}}));
     assert_eq!(
         column(
             &world.get(&format!("/v1/accounts/seller/statement?cursor={cursor}")).await["data"],

@@ -17,6 +17,7 @@ mod format_1;
 mod idempotency;
 mod jobs;
 mod kill;
+mod layers;
 mod ledger;
 mod log;
 mod monitoring;

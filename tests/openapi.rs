@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use shared::api::openapi;
-use shared::deliveries::delivery::PING;
-use shared::output::TYPES;
+use shared::rules::deliveries::PING;
+use shared::rules::event_types::TYPES;
+use shared::rules::payouts::State;
+use shared::web::api::openapi;
 
 /// The paths of the values that `is_wanted` picks, given each one's path.
 fn find(path: &str, value: &Value, is_wanted: &impl Fn(&str, &Value) -> bool) -> Vec<String> {
@@ -40,7 +41,7 @@ fn no_component_is_numbered_because_its_name_was_taken() {
 #[test]
 fn an_enum_with_comments_is_one_list_and_keeps_them() {
     let state = &openapi()["components"]["schemas"]["PayoutState"];
-    assert_eq!(state["enum"].as_array().unwrap().len(), shared::payouts::State::ALL.len());
+    assert_eq!(state["enum"].as_array().unwrap().len(), State::ALL.len());
     assert!(state["description"].as_str().unwrap().contains("`reversed`: A success that came back."), "{state}");
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use shared::platform::http::Transport;
+use shared::web::api;
 
 use crate::process::Project;
 use crate::world::{ADMIN, Answer, World, column};
@@ -9,7 +10,7 @@ use crate::world::{ADMIN, Answer, World, column};
 #[tokio::test(start_paused = true)]
 async fn every_route_refuses_what_its_document_does_not_list() {
     let world = World::new().await;
-    for (path, methods) in shared::api::openapi()["paths"].as_object().unwrap() {
+    for (path, methods) in api::openapi()["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
             let mut listed = operation["parameters"].as_array().unwrap().clone();
             listed.retain(|parameter| parameter["in"] == "query");

@@ -4,7 +4,8 @@ use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -13,9 +14,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use settlehook::client::{self, Client};
 use settlehook::local::server::{bind, serve};
+use shared::engine::settings::Settings;
 use shared::platform::host::Host;
-use shared::platform::http::header;
-use shared::settings::Settings;
+use shared::rules::wire::header;
 
 pub const KEY: &str = "the-benchmarks-own-key";
 const SECRET: &str = "the-benchmarks-own-secret";

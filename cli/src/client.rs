@@ -7,14 +7,17 @@ use anyhow::{Context, anyhow, bail};
 use bytes::Bytes;
 use http::Method;
 use serde_json::Value;
-use shared::api::models::ErrorBody;
-use shared::idempotency::REPLAYED_HEADER;
-use shared::platform::http::{Request, Response, Transport, form, is_loopback};
+use shared::engine::idempotency::REPLAYED_HEADER;
+use shared::formats::sheet::one_line;
+use shared::platform::http::{Transport, is_loopback};
 use shared::platform::secrets::{ExposeSecret, Secret};
+use shared::platform::store::Page;
 use shared::providers::Headers;
-use shared::sheet::one_line;
-use shared::store::Page;
-use shared::text::label;
+use shared::rules::Error;
+use shared::rules::error::Cause;
+use shared::rules::text::label;
+use shared::rules::wire::{Request, Response, form};
+use shared::web::api::models::ErrorBody;
 
 /// Just past API Gateway's own.
 const TIMEOUT: Duration = Duration::from_secs(35);
@@ -143,8 +146,8 @@ impl Client {
     }
 }
 
-pub fn unreachable(url: &str, cause: shared::error::Cause) -> anyhow::Error {
-    let cause = shared::Error::transient("no answer", cause);
+pub fn unreachable(url: &str, cause: Cause) -> anyhow::Error {
+    let cause = Error::transient("no answer", cause);
     anyhow!("{url}: {cause}\nStart a local stack with `settlehook dev`, or name another with --url.")
 }
 

@@ -5,7 +5,8 @@ use std::io::{IsTerminal, Write};
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 use serde_json::{Value, json};
-use shared::sheet;
+use shared::formats::sheet;
+use shared::rules::money;
 
 /// Writes to standard output: byte for byte to a file or a pipe, and to a terminal with hidden characters spelt out.
 pub fn write(bytes: &[u8]) {
@@ -62,7 +63,7 @@ fn cells<T>(row: &T, columns: &Columns<T>) -> Vec<String> {
 }
 
 fn is_number(text: &str) -> bool {
-    shared::money::parse_decimal(text).is_ok()
+    money::parse_decimal(text).is_ok()
 }
 
 pub fn table<'a, T: 'a>(rows: impl IntoIterator<Item = &'a T>, columns: &Columns<T>) {

@@ -1,36 +1,14 @@
-//! Every rule and adapter of settlehook, a folder to a subject. docs/architecture.md shows how they fit.
+//! The common crate, which is all that a function imports. It wires the layers together and hands out due work.
+//! docs/architecture.md shows how they fit.
 
-pub mod api;
-pub mod audit;
-pub mod background;
-pub mod connection;
-pub mod console;
-pub mod dead_letters;
-pub mod deliveries;
-pub mod erasure;
-pub mod error;
-pub mod events;
-pub mod idempotency;
-pub mod ids;
-pub mod jobs;
-pub mod keys;
-pub mod ledger;
-pub mod metrics;
-pub mod money;
-pub mod output;
-pub mod payouts;
-pub mod platform;
-pub mod providers;
-pub mod reports;
-pub mod scope;
-pub mod search;
-pub mod settings;
-pub mod sheet;
-mod stack;
-pub mod store;
-pub mod text;
-pub mod web;
-pub mod webhooks;
+pub mod gauges;
+pub mod poller;
+pub mod wiring;
+pub mod worker;
 
-pub use error::{Code, Error, Result};
-pub use stack::{Platform, Stack};
+pub use engine;
+pub use formats;
+pub use platform;
+pub use providers;
+pub use rules;
+pub use web;

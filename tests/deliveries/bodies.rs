@@ -1,7 +1,7 @@
 //! How long a body that is too large for its delivery's item stays in the bucket.
 
 use serde_json::{Value, json};
-use shared::text::sha256;
+use shared::rules::text::sha256;
 
 use super::{deliveries, path};
 use crate::world::gate::Fault;

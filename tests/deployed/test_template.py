@@ -31,7 +31,7 @@ def test_the_table_is_the_local_stacks() -> None:
 
 def test_the_queues_are_the_local_stacks() -> None:
     local, queues = "cli/src/local/queues.rs", resources("AWS::SQS::Queue")
-    names = re.findall(r"Self::(\w+)", constant("shared/src/platform/queue.rs", "ALL"))
+    names = re.findall(r"Self::(\w+)", constant("shared/platform/src/queue.rs", "ALL"))
     assert set(queues) == {name + kind for name in names for kind in ["Queue", "Dlq"]}
     [days], [base, shift] = numbers(local, "RETENTION"), numbers(local, "MAX_MESSAGE_BYTES")
     for queue in queues.values():
@@ -45,8 +45,8 @@ def test_the_queues_are_the_local_stacks() -> None:
 
 def test_a_record_ends_before_its_function_and_stays_hidden_for_six_tries() -> None:
     functions, queues = resources("AWS::Serverless::Function"), resources("AWS::SQS::Queue")
-    for name, subject in [("Consumer", "events"), ("Worker", "background"), ("Notifier", "deliveries")]:
-        path = f"shared/src/{subject}/{name.lower()}.rs"
+    for name, folder in [("Consumer", "engine/src/events"), ("Worker", "src"), ("Notifier", "engine/src/deliveries")]:
+        path = f"shared/{folder}/{name.lower()}.rs"
         function, [limit_s] = functions[f"{name}Function"], numbers(path, "RECORD_LIMIT")
         mapping = function["Events"]["Queue"]["Properties"]
         assert limit_s < function["Timeout"] <= queues[mapping["Queue"]["Fn::GetAtt"][0]]["VisibilityTimeout"] / 6
@@ -55,7 +55,7 @@ def test_a_record_ends_before_its_function_and_stays_hidden_for_six_tries() -> N
 
 def test_each_blob_lifetime_has_its_rule() -> None:
     rules = resources("AWS::S3::Bucket")["Bucket"]["LifecycleConfiguration"]["Rules"]
-    lifetimes = numbers("shared/src/platform/blobs.rs", "LIFETIME_DAYS")
+    lifetimes = numbers("shared/platform/src/blobs.rs", "LIFETIME_DAYS")
     assert rules == [{"Status": "Enabled", "Prefix": f"{days}d/", "ExpirationInDays": days} for days in lifetimes]
 
 
@@ -87,7 +87,7 @@ def test_each_alarm_reads_a_real_metric_and_links_to_its_runbook() -> None:
 
 
 def test_the_essential_set_reads_only_metrics_that_it_writes() -> None:
-    essential = (ROOT / "shared/src/metrics.rs").read_text().split("the full set only")[0]
+    essential = (ROOT / "shared/platform/src/metrics.rs").read_text().split("the full set only")[0]
     for each in TEMPLATE["Resources"].values():
         if each.get("Properties", {}).get("Namespace") == "settlehook" and "Condition" not in each:
             assert f"    {each['Properties']['MetricName']}," in essential

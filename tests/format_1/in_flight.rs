@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
-use shared::platform::http::{Request, header};
 use shared::platform::queue::Queue;
 use shared::providers::schemes::standard;
+use shared::rules::wire::{Request, header};
 
 use super::stored::Stored;
 use crate::world::{MINUTE, Receiver, World, column};

@@ -13,7 +13,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use shared::platform::http::Transport;
 use shared::platform::queue::Queue;
-use shared::text::{excerpt, sha256};
+use shared::rules::text::{excerpt, sha256};
 use stored::Stored;
 
 /// Where `today` lacks or changes something in `then`. Fields may be added.

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 use settlehook::sandbox::script::{CreateFault, Outcome};
-
-use settlehook::sandbox::{Booked, Phase};
+use settlehook::sandbox::{BookedPayout, Phase};
 
 use super::{pending, set_status, silent};
 use crate::process::Project;
@@ -155,7 +154,8 @@ async fn an_operators_adoption_charges_no_account_until_a_second_person_approves
     let world = World::new().await;
     let [first, second] = keys(&world, ["operator"; 2]).await;
     world.deposit("100", "USD").await;
-    let paid = Booked { amount: 4000, currency: "usd".into(), destination: "ba_1".into(), ..Booked::default() };
+    let paid =
+        BookedPayout { amount: 4000, currency: "usd".into(), destination: "ba_1".into(), ..BookedPayout::default() };
     let theirs = world.stripe().book(paid);
     world.stripe().change(&theirs, |payout| payout.phase = Phase::Paid);
     let adopt = async |reference: &str| {
@@ -185,7 +185,8 @@ async fn a_review_is_no_way_round_an_adoptions_approval() {
     let world = World::new().await;
     let [operator] = keys(&world, ["operator"]).await;
     world.deposit("100", "USD").await;
-    let paid = Booked { amount: 4000, currency: "usd".into(), destination: "ba_1".into(), ..Booked::default() };
+    let paid =
+        BookedPayout { amount: 4000, currency: "usd".into(), destination: "ba_1".into(), ..BookedPayout::default() };
     let theirs = world.stripe().book(paid);
     world.stripe().change(&theirs, |payout| payout.phase = Phase::Paid);
     let mut adoption = terms("stripe", "legacy", "40");

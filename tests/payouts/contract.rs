@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use settlehook::sandbox::script::CreateFault::{self, *};
-use settlehook::sandbox::script::{Instructions, Outcome, ReadFault, Webhooks};
+use settlehook::sandbox::script::CreateFault::*;
+use settlehook::sandbox::script::{CreateFault, Instructions, Outcome, ReadFault, Webhooks};
 use settlehook::sandbox::{Phase, Sandbox};
 use shared::platform::queue::Queue;
 

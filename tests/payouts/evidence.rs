@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use settlehook::sandbox::script::{CreateFault, Instructions, Outcome, ReadFault};
+use shared::engine::payouts::{check, keys};
 use shared::platform::queue::Queue;
 
 use super::{entry_kinds, pending, set_status, silent, stripe_event};
@@ -174,7 +175,7 @@ async fn attempt_a_stalls_resend_b_pays_and_as_rejection_fails_nothing() {
     let ahead = world.instance(world.stack().settings.clone(), jiff::SignedDuration::from_secs(31));
     tokio::join!(world.invoke(Queue::Work), async {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        shared::payouts::check::run(&ahead, &shared::payouts::Payout::key_of(&id.as_str().into())).await.unwrap();
+        check::run(&ahead, &keys::payout_key(&id.as_str().into())).await.unwrap();
     });
     assert_eq!(column(&world.payout(&id).await["observations"], "/finding"), ["unknown", "not_found", "rejected"]);
     assert_eq!(world.standing(&id).await, "submitted reserved 60.00/40.00");

@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 use settlehook::local::queues::VISIBILITY;
 use settlehook::sandbox::script::{CreateFault, Instructions, Outcome};
+use shared::engine::payouts::{check, keys};
 use shared::platform::host::Clock;
 use shared::platform::queue::Queue;
 
@@ -21,7 +22,7 @@ async fn a_killed_workers_lease_holds_until_it_ends_and_then_the_work_is_finishe
     world.gate.spoil("http stripe POST", 1, Fault::CrashAfter);
     world.drain().await;
     world.after(Duration::from_secs(29)).await;
-    shared::payouts::check::run(&world.stack(), &shared::payouts::Payout::key_of(&id.as_str().into())).await.unwrap();
+    check::run(&world.stack(), &keys::payout_key(&id.as_str().into())).await.unwrap();
     assert_eq!(
         (world.standing(&id).await.as_str(), world.stripe().creates().len()),
         ("submitted reserved 60.00/40.00", 1)

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use settlehook::sandbox::script::{CreateFault, Instructions, Outcome, ReadFault};
 use settlehook::sandbox::{BookedPayout, Phase};
 use shared::platform::queue::Queue;
+use shared::rules::text;
 
 use crate::payouts::{entry_kinds, pending, set_status, silent, stripe_event};
 use crate::process::Project;
@@ -64,7 +65,7 @@ async fn pay(world: &World, references: &[&str]) -> Vec<String> {
     world.deposit("1000", "USD").await;
     let mut ids = Vec::new();
     for reference in references {
-        let key = shared::text::sha256(reference.as_bytes());
+        let key = text::sha256(reference.as_bytes());
         let made = world.call(ADMIN, "POST /v1/payouts", terms("stripe", reference, "10"), Some(&key)).await.ok();
         ids.push(made["id"].as_str().unwrap().to_owned());
         world.drain().await;

@@ -251,7 +251,7 @@ async fn an_operators_job_under_the_nightlys_key_does_not_stand_in_for_it() {
         .await
         .ok();
     world.repeat(2, MINUTE).await;
-    world.stripe().book(Booked { metadata: [].into(), reference: None, ..world.stripe().payouts().remove(0) });
+    world.stripe().book(BookedPayout { metadata: [].into(), reference: None, ..world.stripe().payouts().remove(0) });
     world.repeat(14, HOUR).await;
     assert_eq!(breaks(&world, "open").await, ["unknown_to_us"]);
 }

@@ -11,7 +11,8 @@ mod payouts;
 mod reports;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -23,9 +24,9 @@ use jiff::SignedDuration;
 use serde_json::json;
 use settlehook::local::pump::FUNCTIONS;
 use settlehook::local::queues::{MAX_RECEIVES, VISIBILITY};
-use shared::Stack;
-use shared::background::poller;
+use shared::engine::Stack;
 use shared::platform::queue::Queue;
+use shared::poller;
 
 use crate::world::gate::{Fault, mortal};
 use crate::world::{DAY, HOUR, MINUTE, SETTINGS, World};

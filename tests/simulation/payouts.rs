@@ -7,9 +7,9 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use settlehook::sandbox::script::{CreateFault, Instructions, Outcome, ReadFault, Webhooks};
 use settlehook::sandbox::{Phase, Sandbox};
-use shared::money::Decimal;
-use shared::payouts::{Funds, Payout, State};
 use shared::platform::queue::Queue;
+use shared::rules::money::Decimal;
+use shared::rules::payouts::{Funds, Payout, State};
 
 use super::{Sim, Workload};
 use crate::world::{DAY, terms};

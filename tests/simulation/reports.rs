@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use settlehook::sandbox::Phase;
-use shared::money::Decimal;
 use shared::platform::queue::Queue;
+use shared::rules::money::Decimal;
 
 use super::{Sim, Workload};
 use crate::world::ADMIN;

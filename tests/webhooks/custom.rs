@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 use settlehook::client;
+use shared::engine::settings::Settings;
 use shared::platform::http::Transport;
 use shared::platform::queue::Queue;
-use shared::settings::Settings;
 
 use super::vectors::cases;
 use crate::world::{SECRET, World, column};

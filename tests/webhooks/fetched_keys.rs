@@ -9,10 +9,11 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, TrustAnchor};
 use serde_json::json;
 use settlehook::local::server::{bind, serve};
-use shared::error::Cause;
-use shared::platform::http::{Https, Request, Response, Transport};
+use shared::engine::webhooks::ingest::Ingest;
+use shared::platform::http::{Https, Transport};
 use shared::providers::Headers;
-use shared::webhooks::ingest::Ingest;
+use shared::rules::error::Cause;
+use shared::rules::wire::{Request, Response};
 
 use super::vectors::{Case, cases};
 use crate::world::World;

@@ -1,11 +1,11 @@
 //! Mutates every vector's headers and body, and feeds them to each parser. `FUZZ_ROUNDS` makes the run longer.
 
 use http::{HeaderMap, HeaderName, HeaderValue};
+use shared::engine::webhooks::envelope::{Envelope, Origin};
+use shared::engine::webhooks::verify::Verifier;
 use shared::providers::adapter_named;
 use shared::providers::layout::bank_feed;
 use shared::providers::schemes::Signed;
-use shared::webhooks::envelope::{Envelope, Origin};
-use shared::webhooks::verify::Verifier;
 
 use super::vectors::{cases, providers};
 use crate::world::{World, entry};

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 use settlehook::local::queues::VISIBILITY;
+use shared::engine::webhooks::envelope::{Envelope, Origin};
 use shared::platform::queue::Queue;
 use shared::providers::layout::MAX_DEPTH;
 use shared::providers::names;
-use shared::webhooks::envelope::{Envelope, Origin};
 
 use super::custom::source;
 use super::vectors::cases;

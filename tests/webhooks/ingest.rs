@@ -3,9 +3,9 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
+use shared::engine::webhooks::ingest::{Ingest, MAX_BODY_BYTES};
 use shared::platform::gateway;
 use shared::platform::queue::Queue;
-use shared::webhooks::ingest::{Ingest, MAX_BODY_BYTES};
 
 use crate::world::gate::{Fault, Plan};
 use crate::world::{MINUTE, SECRET, SETTINGS, World, column, entry};

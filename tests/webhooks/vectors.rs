@@ -6,8 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde_json::Value;
 use shared::platform::queue::Queue;
-use shared::providers::Headers;
-use shared::providers::names;
+use shared::providers::{Headers, names};
 
 use crate::world::World;
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use http::{HeaderMap, Method};
-use shared::platform::http::{Transport, form, header};
+use shared::platform::http::Transport;
+use shared::rules::wire::{form, header};
 
 use super::World;
 

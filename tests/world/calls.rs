@@ -4,8 +4,9 @@ use bytes::Bytes;
 use http::Method;
 use serde_json::{Value, json};
 use settlehook::client::{self, Client};
-use shared::platform::http::{Response, Transport};
+use shared::platform::http::Transport;
 use shared::providers::Headers;
+use shared::rules::wire::Response;
 
 use super::{ADMIN, SECRET, World};
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use shared::error::Cause;
+use shared::rules::error::Cause;
 use tokio::sync::Notify;
 
 pub struct Call {

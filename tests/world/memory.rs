@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,8 +14,9 @@ use serde_json::Value;
 use shared::platform::blobs::{Blobs, Link};
 use shared::platform::host::{Clock, Entropy};
 use shared::platform::log::Log;
-use shared::platform::secrets::{Secret, SecretStore, Service};
-use shared::{Error, Result};
+use shared::platform::secrets::{Secret, SecretStore};
+use shared::rules::secret_reference::Service;
+use shared::rules::{Error, Result};
 use tokio::time::Instant;
 
 /// The `now` of the signature vectors.

@@ -24,16 +24,18 @@ use settlehook::local::pump::{self, BATCH};
 use settlehook::local::queues::{Address, LocalQueues};
 use settlehook::local::table::{self, Table};
 use settlehook::sandbox::{self, Sandbox};
-use shared::background::poller;
-use shared::keys::{self, NewKey, Role};
+use shared::engine::keys::{self, NewKey};
+use shared::engine::settings::Settings;
+use shared::engine::webhooks::ingest::Ingest;
+use shared::engine::{Platform, Stack};
 use shared::platform::aws::Aws;
 use shared::platform::host::{Clock, Host, Monitoring};
 use shared::platform::log::Logger;
 use shared::platform::queue::Queue;
 use shared::platform::secrets::Secrets;
-use shared::settings::Settings;
-use shared::webhooks::ingest::Ingest;
-use shared::{Platform, Stack, web};
+use shared::poller;
+use shared::rules::access::Role;
+pub use shared::rules::time::DAY;
 use tower::ServiceExt;
 use wires::{FaultyTable, Gated, Network, Unguarded};
 
@@ -41,7 +43,6 @@ pub const SECRET: &str = "5ec2e75ec2e75ec2e75ec2e75ec2e7ab";
 pub const ADMIN: &str = "admin-key";
 pub const MINUTE: Duration = Duration::from_secs(60);
 pub const HOUR: Duration = Duration::from_secs(3600);
-pub use shared::platform::blobs::DAY;
 
 pub const SETTINGS: &str = r#"
 [sources.feed]
@@ -170,7 +171,7 @@ impl World {
     /// The same, with the functions' clocks set to `now`.
     pub fn deploy_at(&self, settings: &str, now: Timestamp) {
         let stack = self.instance(Arc::new(Settings::parse(settings).unwrap()), now.duration_since(self.now()));
-        let (ingest, router) = (Arc::new(Ingest::new(stack.platform.clone())), web::router(stack.clone()));
+        let (ingest, router) = (Arc::new(Ingest::new(stack.platform.clone())), shared::web::router(stack.clone()));
         self.network.serve("hooks.test", move |request| {
             let ingest = ingest.clone();
             async move {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
-use shared::platform::http::{Request, Response};
+use shared::rules::wire::{self, Request, Response};
 
 use super::World;
 
@@ -51,8 +51,7 @@ impl Receiver {
 
     /// One header of every request so far.
     pub fn headers(&self, name: &str) -> Vec<String> {
-        let header =
-            |request: &Request| shared::platform::http::header(request.headers(), name).unwrap_or_default().into();
+        let header = |request: &Request| wire::header(request.headers(), name).unwrap_or_default().into();
         self.requests.lock().unwrap().iter().map(header).collect()
     }
 }

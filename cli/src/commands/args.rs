@@ -7,13 +7,15 @@ use anyhow::Context;
 use aws_config::{BehaviorVersion, ConfigLoader};
 use aws_credential_types::provider::ProvideCredentials;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use jiff::{Span, SpanRelativeTo, Timestamp, civil, tz::TimeZone};
+use jiff::tz::TimeZone;
+use jiff::{Span, SpanRelativeTo, Timestamp, civil};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use shared::engine::settings::Settings;
 use shared::platform::aws::{Aws, AwsSecretStore, SdkTransport};
 use shared::platform::host::Host;
 use shared::platform::secrets::SecretStore;
-use shared::settings::Settings;
+use shared::rules::{Error, text};
 
 use crate::local::data::{DEFAULT_FOLDER, secret_folder};
 
@@ -114,8 +116,8 @@ pub struct Period {
 }
 
 /// An id that goes into a URL's path.
-pub fn id(text: &str) -> Result<String, shared::Error> {
-    shared::text::check_name("it", text).map(|()| text.into())
+pub fn id(text: &str) -> Result<String, Error> {
+    text::check_name("it", text).map(|()| text.into())
 }
 
 /// A value as the API and the settings file spell it.

@@ -1,5 +1,5 @@
 use serde_json::json;
-use shared::audit::Record;
+use shared::engine::audit::Record;
 
 use super::Exit;
 use super::args::{Period, id};

@@ -8,9 +8,9 @@ use anyhow::Context;
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
-use shared::events::Event;
-use shared::events::shadow::Compared;
-use shared::money::parse_json_decimal;
+use shared::engine::events::Event;
+use shared::engine::events::shadow::Compared;
+use shared::rules::money::parse_json_decimal;
 
 use super::answer::Answer;
 use super::args::{Period, read_input};

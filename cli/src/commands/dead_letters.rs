@@ -1,7 +1,7 @@
 use serde::Serialize;
 use serde_json::json;
-use shared::api::models::DeadLetterDetail;
-use shared::dead_letters::{Happening, Letter, Redriven};
+use shared::engine::dead_letters::{Happening, Letter, Redriven};
+use shared::web::api::models::DeadLetterDetail;
 
 use super::Exit;
 use super::args::{Period, id};

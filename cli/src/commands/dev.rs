@@ -11,7 +11,8 @@ use serde_json::value::RawValue;
 use shared::platform::host::Host;
 use shared::platform::log::Logger;
 use shared::platform::secrets::ExposeSecret;
-use shared::store::Page;
+use shared::platform::store::Page;
+use shared::web::console;
 
 use super::Exit;
 use super::args::{self, Project};
@@ -71,7 +72,7 @@ impl Dev {
             let was = source.renamed_to.as_ref().map(|_| format!(", renamed from {}", source.name)).unwrap_or_default();
             eprintln!("  POST /webhooks/{} ({}{was}{pays})", source.current_name(), source.provider.name);
         }
-        if shared::console::is_on() {
+        if console::is_on() {
             eprintln!("Console: {}/console", running.url);
         }
         running.aws_url.iter().for_each(|url| eprintln!("AWS endpoints: {url}"));

@@ -3,10 +3,10 @@ use std::time::Duration;
 use http::Method;
 use jiff::Timestamp;
 use serde_json::json;
-use shared::api::models::{Deleted, Pinged};
-use shared::deliveries::delivery::{Attempt, Delivery, State};
-use shared::deliveries::resend::Resent;
-use shared::deliveries::view::{View as Endpoint, WithSecret};
+use shared::engine::deliveries::resend::Resent;
+use shared::engine::deliveries::view::{View as Endpoint, WithSecret};
+use shared::rules::deliveries::{Attempt, Delivery, State};
+use shared::web::api::models::{Deleted, Pinged};
 
 use super::answer::Answer;
 use super::args::{id, time};

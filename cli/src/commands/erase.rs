@@ -1,7 +1,7 @@
 //! The `erase` command of events, payouts and dead letters.
 
 use serde_json::json;
-use shared::erasure::Erased;
+use shared::engine::erasure::Erased;
 
 use super::Exit;
 use super::args::id;

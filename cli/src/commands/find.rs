@@ -1,6 +1,6 @@
 use serde_json::json;
-use shared::ledger::Leg;
-use shared::search::{Line, Matches};
+use shared::engine::search::{Line, Matches};
+use shared::rules::ledger::Leg;
 
 use super::remote::{Remote, RemoteArgs};
 use super::{Exit, verdict};

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::builder::PossibleValuesParser;
-use shared::providers::adapter_named;
-use shared::providers::names;
-use shared::settings::{Settings, placeholders};
+use shared::engine::settings::{Settings, placeholders};
+use shared::providers::{adapter_named, names};
 
 use super::{Exit, verdict};
 use crate::screen::say;

@@ -5,11 +5,11 @@ use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use shared::api::models::KindSecret;
-use shared::jobs::uploads::UploadLink;
-use shared::jobs::{FileView, Status, View as Job};
-use shared::reports::job as reconciliation;
-use shared::sheet;
+use shared::engine::jobs::uploads::UploadLink;
+use shared::engine::jobs::{FileView, Status, View as Job};
+use shared::formats::sheet;
+use shared::rules::jobs::RECONCILE;
+use shared::web::api::models::KindSecret;
 
 use super::answer::Answer;
 use super::args::{id, read_input};
@@ -50,7 +50,7 @@ pub struct NewJob {
 
 impl NewJob {
     pub fn reconcile(params: Value) -> Self {
-        Self { kind: reconciliation::KIND.into(), params, key: None, endpoint: None }
+        Self { kind: RECONCILE.into(), params, key: None, endpoint: None }
     }
 }
 

@@ -2,11 +2,12 @@ use std::process::ExitCode;
 
 use jiff::Timestamp;
 use serde_json::json;
-use shared::api::models::MadeKey;
-use shared::keys::{self, ApiKey, NewKey, Role};
+use shared::engine::keys::{self, ApiKey, NewKey};
 use shared::platform::host::Host;
 use shared::platform::secrets::ExposeSecret;
-use shared::store::Store;
+use shared::platform::store::Store;
+use shared::rules::access::Role;
+use shared::web::api::models::MadeKey;
 
 use super::Exit;
 use super::answer::Answer;

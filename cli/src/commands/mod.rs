@@ -29,6 +29,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use remote::{Remote, RemoteArgs};
+use shared::web::api;
 
 /// Receives payment webhooks, applies each once, and settles payouts whose outcome is unknown.
 #[derive(Parser)]
@@ -162,7 +163,7 @@ impl Command {
             Self::Keys(on) => on.action.run(on.remote).await,
             Self::Audit(on) => on.action.run(Remote::new(on.remote)?).await,
             Self::Openapi => {
-                crate::screen::say(format!("{:#}", shared::api::openapi()));
+                crate::screen::say(format!("{:#}", api::openapi()));
                 Ok(ExitCode::SUCCESS)
             }
             Self::Output(output) => output.run().await,

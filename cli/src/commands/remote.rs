@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use shared::platform::host::Host;
 use shared::platform::http::is_loopback;
-use shared::platform::secrets::{ExposeSecret, read_file};
-use shared::store::Page;
+use shared::platform::secrets::{ExposeSecret, Secret, read_file};
+use shared::platform::store::Page;
 
 use super::Exit;
 use super::answer::{Answer, read};
@@ -43,7 +43,7 @@ pub struct Remote {
     pub json: bool,
 }
 
-pub fn api_key_from_env() -> Option<shared::platform::secrets::Secret> {
+pub fn api_key_from_env() -> Option<Secret> {
     shared::platform::env(API_KEY).map(Into::into)
 }
 

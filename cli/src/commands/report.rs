@@ -3,10 +3,11 @@ use std::io::{BufRead, BufReader, BufWriter, Read as _, Seek, Write};
 use std::path::PathBuf;
 
 use anyhow::Context;
-use shared::error::OrTransient;
-use shared::reports::read::{DateOrder, DecimalSeparator, Format, Options, read};
-use shared::sheet::printable;
-use shared::text::json;
+use shared::formats::reports::{DateOrder, DecimalSeparator, Options, read};
+use shared::formats::sheet::printable;
+use shared::rules::error::OrTransient;
+use shared::rules::reports::format::Format;
+use shared::rules::text::json;
 
 use super::args::{Project, named};
 use super::{Exit, verdict};

@@ -4,10 +4,10 @@ use std::time::Duration;
 use anyhow::Context;
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use shared::engine::settings::Source;
 use shared::platform::host::Host;
 use shared::platform::secrets::{CACHED, ExposeSecret, Secrets};
 use shared::providers::layout::{Field, Identity};
-use shared::settings::Source;
 
 use super::args::{DEFAULT_URL, ProjectSecrets, read_input, webhooks_url};
 use super::{Exit, verdict};

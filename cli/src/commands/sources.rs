@@ -4,12 +4,13 @@ use anyhow::{Context, bail};
 use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use shared::Code;
-use shared::api::models::Source;
-use shared::events::delivery_stats::Stats;
+use shared::engine::events::delivery_stats::Stats;
+use shared::engine::webhooks::stripe_api::{self, Backfilled};
 use shared::platform::host::Host;
-use shared::platform::secrets::{CACHED, ExposeSecret, Reference, Secrets};
-use shared::webhooks::stripe_api::{self, Backfilled};
+use shared::platform::secrets::{CACHED, ExposeSecret, Secrets};
+use shared::rules::Code;
+use shared::rules::secret_reference::Reference;
+use shared::web::api::models::Source;
 
 use super::Exit;
 use super::args::{ProjectSecrets, id, time};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use shared::events::Event;
+use shared::engine::events::Event;
 
 use super::Exit;
 use super::answer::Answer;

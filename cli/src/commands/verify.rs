@@ -3,12 +3,12 @@ use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use jiff::Timestamp;
-use shared::Code;
+use shared::engine::webhooks::envelope::{Envelope, Origin};
+use shared::engine::webhooks::verify::Verifier;
 use shared::platform::host::Host;
 use shared::platform::secrets::Secrets;
 use shared::providers::schemes::Signed;
-use shared::webhooks::envelope::{Envelope, Origin};
-use shared::webhooks::verify::Verifier;
+use shared::rules::Code;
 
 use super::args::{ProjectSecrets, read_input};
 use super::{Exit, verdict};

@@ -12,11 +12,14 @@ use axum::routing::{get, post};
 use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use shared::error::Cause;
 use shared::platform::blobs::{Blobs, is_key};
-use shared::platform::http::header;
 use shared::platform::queue::{Outgoing, Queue, Queues, Received};
-use shared::platform::secrets::{ExposeSecret, SecretStore, Service};
+use shared::platform::secrets::{ExposeSecret, SecretStore};
+use shared::rules::error::Cause;
+use shared::rules::secret_reference::Service;
+use shared::rules::wire::header;
+use shared::rules::{Code, Result};
+use shared::web::api::ApiError;
 
 use super::data::Data;
 use super::queues::Address;
@@ -141,7 +144,7 @@ async fn get_object(
     State(data): State<Arc<Data>>,
     Path((_, key)): Path<(String, String)>,
     headers: HeaderMap,
-) -> shared::Result<Bytes> {
+) -> Result<Bytes, ApiError> {
     let bytes = data.blobs.load(&key).await?;
     let range = header(&headers, "range").and_then(|range| range.strip_prefix("bytes=")?.split_once('-'));
     let bound = |text: &str, past: usize| {
@@ -150,18 +153,18 @@ async fn get_object(
     Ok(range.map_or(bytes.clone(), |(first, last)| bytes.slice(bound(first, 0)..bound(last, 1).max(bound(first, 0)))))
 }
 
-async fn delete_object(State(data): State<Arc<Data>>, Path((_, key)): Path<(String, String)>) -> shared::Result<()> {
+async fn delete_object(State(data): State<Arc<Data>>, Path((_, key)): Path<(String, String)>) -> Result<(), ApiError> {
     data.blobs.load(&key).await?;
-    data.blobs.delete(&key).await
+    Ok(data.blobs.delete(&key).await?)
 }
 
 async fn put_object(
     State(data): State<Arc<Data>>,
     Path((_, key)): Path<(String, String)>,
     body: Bytes,
-) -> shared::Result<()> {
+) -> Result<(), ApiError> {
     if !is_key(&key) {
-        return Err(shared::Code::InvalidRequest.because("that is not a blob's key"));
+        return Err(Code::InvalidRequest.because("that is not a blob's key").into());
     }
-    data.blobs.put(&key, body).await
+    Ok(data.blobs.put(&key, body).await?)
 }

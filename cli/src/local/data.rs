@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use shared::keys::{self, NewKey, Role};
+use shared::engine::keys::{self, NewKey};
+use shared::engine::settings::Settings;
+use shared::engine::{Platform, Stack};
 use shared::platform::aws::Aws;
 use shared::platform::host::Host;
 use shared::platform::http::Transport;
-use shared::platform::secrets::{ExposeSecret, Reference, Secret, SecretStore, Secrets, read_file};
-use shared::settings::Settings;
-use shared::store::{FORMAT, PageRequest, Store};
-use shared::{Platform, Stack};
+use shared::platform::secrets::{ExposeSecret, Secret, SecretStore, Secrets, read_file};
+use shared::platform::store::{FORMAT, PageRequest, Store};
+use shared::rules::access::Role;
+use shared::rules::secret_reference::Reference;
 
 use super::files::{BlobFolder, SecretFolder, write_whole};
 use super::queues::LocalQueues;

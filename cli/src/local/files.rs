@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use shared::Result;
-use shared::error::OrTransient;
-use shared::platform::blobs::{Blobs, DAY, LIFETIME_DAYS, Link};
+use shared::platform::blobs::{Blobs, LIFETIME_DAYS, Link};
 use shared::platform::host::Host;
-use shared::platform::secrets::{ExposeSecret, Secret, SecretStore, Service, read_file};
+use shared::platform::secrets::{ExposeSecret, Secret, SecretStore, read_file};
+use shared::rules::error::OrTransient;
+use shared::rules::secret_reference::Service;
+use shared::rules::time::DAY;
+use shared::rules::{Result, text};
 
 /// Writes a file that only its owner can read, so that a crash leaves the old content or the new.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
@@ -35,7 +37,7 @@ impl BlobFolder {
     }
 
     pub(super) fn link_token(&self, key: &str, link: Link, until: i64) -> String {
-        shared::text::digest(&[key, &format!("{link:?} {until}"), &self.link_key])
+        text::digest(&[key, &format!("{link:?} {until}"), &self.link_key])
     }
 
     /// Does what the bucket's lifecycle rules do.

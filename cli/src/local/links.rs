@@ -9,12 +9,12 @@ use axum::routing::get;
 use bytes::Bytes;
 use http::HeaderMap;
 use serde::Deserialize;
-use shared::api::Params;
-use shared::error::OrTransient;
 use shared::platform::blobs::{Blobs, Link};
-use shared::platform::http::header;
-use shared::text::sha256;
-use shared::{Code, Result};
+use shared::rules::error::OrTransient;
+use shared::rules::text::sha256;
+use shared::rules::wire::header;
+use shared::rules::{Code, Result};
+use shared::web::api::{ApiError, Params};
 
 use super::files::BlobFolder;
 
@@ -45,9 +45,9 @@ async fn download(
     State(blobs): Folder,
     Path(key): Path<String>,
     Params(signature): Params<Signature>,
-) -> Result<Bytes> {
+) -> Result<Bytes, ApiError> {
     signature.check(&blobs, &key, Link::Get)?;
-    blobs.load(&key).await
+    Ok(blobs.load(&key).await?)
 }
 
 async fn upload(
@@ -56,8 +56,9 @@ async fn upload(
     Params(signature): Params<Signature>,
     headers: HeaderMap,
     body: Body,
-) -> Result<()> {
+) -> Result<(), ApiError> {
     let size = header(&headers, "content-length").and_then(|size| size.parse().ok()).unwrap_or(0);
     signature.check(&blobs, &key, Link::Put { size })?;
-    blobs.put(&key, axum::body::to_bytes(body, size as usize).await.or_transient("receiving an upload")?).await
+    let bytes = axum::body::to_bytes(body, size as usize).await.or_transient("receiving an upload")?;
+    Ok(blobs.put(&key, bytes).await?)
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage};
 use futures_util::FutureExt;
-use shared::Stack;
-use shared::background::{poller, worker};
-use shared::deliveries::notifier;
-use shared::error::OrTransient;
-use shared::events::consumer;
+use shared::engine::Stack;
+use shared::engine::deliveries::notifier;
+use shared::engine::events::consumer;
 use shared::platform::queue::{Queue, Received};
+use shared::rules::error::OrTransient;
+use shared::{poller, worker};
 use tokio::task::JoinSet;
 
 use super::data::Data;

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rusqlite::{Connection, Transaction, params};
-use shared::error::OrTransient;
-use shared::platform::blobs::DAY;
 use shared::platform::host::Clock;
 use shared::platform::lock;
 use shared::platform::queue::{Outgoing, Queue, Queues, Received};
-use shared::text::label;
-use shared::{Error, Result};
+use shared::rules::error::OrTransient;
+use shared::rules::text::label;
+use shared::rules::time::DAY;
+use shared::rules::{Error, Result};
 use tokio::sync::Notify;
 
 /// These three are the template's.

@@ -8,10 +8,11 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::{Json, Router};
-use shared::Stack;
-use shared::api::Body;
-use shared::platform::secrets::{Reference, SecretStore, Service};
-use shared::settings::{ApiBase, Settings};
+use shared::engine::Stack;
+use shared::engine::settings::{ApiBase, Settings};
+use shared::platform::secrets::SecretStore;
+use shared::rules::secret_reference::{Reference, Service};
+use shared::web::api::Body;
 use tokio::task::JoinSet;
 
 use super::data::Data;

@@ -12,17 +12,17 @@ use axum::routing::{any, get};
 use axum::serve::ListenerExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use shared::api::{self, Params};
-use shared::keys::Access;
+use shared::engine::Stack;
+use shared::engine::settings::Settings;
+use shared::engine::webhooks::ingest::Ingest;
 use shared::platform::gateway::Sender;
 use shared::platform::host::Host;
 use shared::platform::queue::Queue;
 use shared::platform::secrets::Secret;
-use shared::settings::Settings;
-use shared::store::{Page, PageRequest};
-use shared::web;
-use shared::webhooks::ingest::Ingest;
-use shared::{Code, Stack};
+use shared::platform::store::{Page, PageRequest};
+use shared::rules::access::Access;
+use shared::rules::{Code, Result};
+use shared::web::api::{self, ApiError, Params};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
@@ -86,7 +86,7 @@ pub async fn start(options: Options<'_>) -> anyhow::Result<Running> {
         Access::Operate,
         axum::routing::post(take_output),
     ));
-    let router = web::router(stack.clone())
+    let router = shared::web::router(stack.clone())
         .route("/webhooks/{*source}", any(webhook).with_state(ingest))
         .route("/local/output", output.with_state(data.queues.clone()))
         .merge(super::links::router(data.blobs.clone()))
@@ -125,7 +125,7 @@ async fn webhook(
 ) -> Response {
     let (head, body) = request.into_parts();
     let Ok(body) = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await else {
-        return Code::TooLarge.because("the body is larger than 4 MiB").into_response();
+        return ApiError(Code::TooLarge.because("the body is larger than 4 MiB")).into_response();
     };
     let mut request = http::Request::from_parts(head, body);
     request.extensions_mut().insert(Sender(sender.ip().to_string()));
@@ -142,7 +142,7 @@ struct OutputQuery {
     cursor: Option<String>,
 }
 
-type Output = shared::Result<axum::Json<Page<Box<RawValue>>>>;
+type Output = Result<axum::Json<Page<Box<RawValue>>>, ApiError>;
 
 async fn read_output(State(queues): State<Arc<LocalQueues>>, Params(query): Params<OutputQuery>) -> Output {
     output(&queues, query, false).await

@@ -11,10 +11,11 @@ use dynoxide::errors::DynoxideError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use shared::error::Cause;
-use shared::platform::http::{Request, Response, Transport, header};
+use shared::platform::http::Transport;
 use shared::platform::lock;
-use shared::store::schema;
+use shared::platform::store::schema;
+use shared::rules::error::Cause;
+use shared::rules::wire::{Request, Response, header};
 
 pub const NAME: &str = "settlehook";
 /// Never dialled: the transport answers for it.

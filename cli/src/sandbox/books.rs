@@ -8,6 +8,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use shared::rules::text;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub enum Phase {
@@ -92,7 +93,7 @@ impl Books {
 
     fn write(&mut self, line: &JournalLine) {
         if let Some(journal) = &mut self.journal
-            && let Err(error) = journal.write_all(format!("\n{}", shared::text::json(line)).as_bytes())
+            && let Err(error) = journal.write_all(format!("\n{}", text::json(line)).as_bytes())
         {
             eprintln!("the sandbox cannot keep its books: {error}");
         }

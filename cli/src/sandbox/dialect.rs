@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use shared::platform::http::{Request, Response};
+use shared::rules::wire::{Request, Response};
 
 use super::books::{BookedPayout, Books};
 use super::script::Accounts;

@@ -18,12 +18,12 @@ use books::{Books, KeyRecord};
 use bytes::Bytes;
 use dialect::{Dialect, Failure};
 use script::{AutomaticPayout, CreateFault, Instructions, ReadFault, Script, Webhooks};
-use shared::Platform;
-use shared::error::Cause;
+use shared::engine::Platform;
 use shared::platform::host::Host;
-use shared::platform::http::{Request, Response, header};
 use shared::platform::lock;
 use shared::platform::secrets::{CACHED, ExposeSecret};
+use shared::rules::error::Cause;
+use shared::rules::wire::{Request, Response, header};
 
 pub struct Sandbox {
     platform: Platform,

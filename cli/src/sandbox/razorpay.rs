@@ -5,8 +5,8 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use shared::platform::blobs::DAY;
-use shared::platform::http::{Request, Response, header};
+use shared::rules::time::DAY;
+use shared::rules::wire::{Request, Response, header};
 
 use super::books::{BookedPayout, Books, Phase};
 use super::dialect::{Dialect, Failure, ok, query, reply};

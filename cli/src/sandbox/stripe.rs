@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use shared::platform::blobs::DAY;
-use shared::platform::http::{Request, Response, header};
+use shared::rules::text;
+use shared::rules::time::DAY;
+use shared::rules::wire::{Request, Response, header};
 
 use super::books::{BookedPayout, Books, Phase};
 use super::dialect::{Dialect, Failure, form, ok, query, reply};
@@ -135,7 +136,7 @@ impl Dialect for Stripe {
             }
             "/v1/webhook_endpoints" => {
                 let url = form(request.body()).remove("url").unwrap_or_default();
-                let digest = shared::text::sha256(url.as_bytes());
+                let digest = text::sha256(url.as_bytes());
                 ok(
                     json!({"id": format!("we_{}", &digest[..14]), "url": url, "secret": format!("whsec_{}", &digest[32..])}),
                 )

@@ -1,14 +1,14 @@
 use std::convert::Infallible;
 
 use lambda_runtime::{Error, LambdaEvent, service_fn};
-use shared::Stack;
-use shared::deliveries::notifier;
+use shared::engine::deliveries::notifier;
 use shared::platform::log::Logger;
+use shared::wiring;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     Logger::stdout().install();
-    let stack = &Stack::from_env().await?;
+    let stack = &wiring::stack().await?;
     let handle =
         |event: LambdaEvent<_>| async move { Ok::<_, Infallible>(notifier::handle(stack, event.payload).await) };
     lambda_runtime::run(service_fn(handle)).await

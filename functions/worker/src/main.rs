@@ -1,14 +1,13 @@
 use std::convert::Infallible;
 
 use lambda_runtime::{Error, LambdaEvent, service_fn};
-use shared::Stack;
-use shared::background::worker;
 use shared::platform::log::Logger;
+use shared::{wiring, worker};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     Logger::stdout().install();
-    let stack = &Stack::from_env().await?;
+    let stack = &wiring::stack().await?;
     let handle = |event: LambdaEvent<_>| async move { Ok::<_, Infallible>(worker::handle(stack, event.payload).await) };
     lambda_runtime::run(service_fn(handle)).await
 }

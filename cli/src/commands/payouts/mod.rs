@@ -8,10 +8,10 @@ use http::Method;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
-use shared::payouts::State;
-use shared::payouts::operator::Acted;
-use shared::payouts::view::{Detail, View as Payout};
-use shared::text::sha256;
+use shared::engine::payouts::operator::Acted;
+use shared::rules::payouts::State;
+use shared::rules::payouts::view::{Detail, View as Payout};
+use shared::rules::text::sha256;
 
 use super::answer::Answer;
 use super::args::{Period, id, time};

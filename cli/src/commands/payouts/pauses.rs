@@ -2,9 +2,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use serde_json::json;
-use shared::api::models::Source;
-use shared::payouts::pause::Pause;
-use shared::store::Page;
+use shared::platform::store::Page;
+use shared::rules::payouts::pause::Pause;
+use shared::web::api::models::Source;
 
 use crate::commands::answer::Answer;
 use crate::commands::remote::Remote;

@@ -1,9 +1,9 @@
 //! How payouts are printed.
 
-use shared::ledger::{EntryKind, Leg, Movement, Side};
-use shared::payouts::operator::Acted;
-use shared::payouts::recover::Recovered;
-use shared::payouts::view::{Detail, TimelineLine, View as Payout};
+use shared::engine::payouts::operator::Acted;
+use shared::engine::payouts::recover::Recovered;
+use shared::rules::ledger::{EntryKind, Leg, Movement, Side};
+use shared::rules::payouts::view::{Detail, TimelineLine, View as Payout};
 
 use crate::screen::{self, Columns, say, text};
 

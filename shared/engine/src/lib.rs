@@ -1,0 +1,27 @@
+//! Loads, has the rules decide, and commits: a folder to a subject.
+
+pub mod audit;
+pub mod connection;
+pub mod dead_letters;
+pub mod decision_log;
+pub mod deliveries;
+pub mod erasure;
+pub mod events;
+pub mod idempotency;
+pub mod job_kinds;
+pub mod jobs;
+pub mod keys;
+pub mod known_sources;
+pub mod ledger;
+pub mod output;
+pub mod payouts;
+pub mod reports;
+pub mod sealing;
+pub mod search;
+pub mod settings;
+mod stack;
+pub mod subscriptions;
+pub mod verification;
+pub mod webhooks;
+
+pub use stack::{Platform, Stack};

@@ -1,0 +1,39 @@
+//! Where a payout, and what leads to it, is in the table.
+
+use platform::store::Key;
+use rules::ids::PayoutId;
+use rules::payouts::{Payout, State};
+use rules::scope::Scope;
+use rules::text::{digest, label};
+
+use crate::ledger::keys::entry_key;
+
+pub fn payout_key(id: &PayoutId) -> Key {
+    Key::new(format!("payout#{id}"), "payout")
+}
+
+pub fn entry_keys(payout: &Payout) -> Vec<Key> {
+    payout.entries.iter().map(|id| entry_key(&payout.ledger_account(), id)).collect()
+}
+
+pub(super) fn step_key(id: &PayoutId, version: u64) -> Key {
+    Key::new(payout_key(id).pk, format!("step#{version:010}"))
+}
+
+pub(super) fn seen_key(id: &PayoutId, observation: &str) -> Key {
+    Key::new(payout_key(id).pk, format!("seen#{observation}"))
+}
+
+pub(super) fn partition(scope: Scope<'_>, state: State) -> String {
+    format!("payouts#{}#{}", scope.in_list_name(), label(&state))
+}
+
+/// The item that makes a business reference unique, and holds its payout's id.
+pub fn reference_key(client: &str, reference: &str) -> Key {
+    Key::new(format!("reference#{}", digest(&[client, reference])), "payout")
+}
+
+/// The item that holds our id for a provider's.
+pub fn provider_key(source: &str, provider_payout_id: &str) -> Key {
+    Key::new(format!("provider_payout#{}", digest(&[source, provider_payout_id])), "payout")
+}

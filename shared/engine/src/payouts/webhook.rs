@@ -1,0 +1,69 @@
+//! Finds the payout that an event speaks of. A payout that is not ours touches nothing.
+
+use bytes::Bytes;
+use platform::store::Store;
+use providers::adapter::Notice;
+use rules::Result;
+use rules::ids::SourceHash;
+use rules::payouts::Payout;
+use rules::payouts::observation::{Channel, Finding, Observation};
+use rules::payouts::transition::Input;
+use rules::text::check_name;
+use serde_json::{Value, json};
+
+use super::commit::{self, Prepared};
+use super::{keys, query};
+use crate::settings::Source;
+use crate::stack::Stack;
+
+/// Whether [`prepare`] has any use for an event's JSON.
+pub fn speaks_of_a_payout(source: &Source, json: &Value) -> bool {
+    providers::adapter_named(&source.provider.name).is_some_and(|adapter| adapter.read_webhook(json).is_some())
+}
+
+/// The effect of an event on a payout, ready to join the event's claim.
+pub async fn prepare(
+    stack: &Stack,
+    source: &Source,
+    source_hash: &SourceHash,
+    is_shadow: bool,
+    json: &Value,
+    body: &Bytes,
+) -> Result<Option<Prepared>> {
+    let Some(adapter) = providers::adapter_named(&source.provider.name) else { return Ok(None) };
+    let Some(notice) = adapter.read_webhook(json) else { return Ok(None) };
+    let Some(payout) = find(&stack.store, source, &notice).await? else { return Ok(None) };
+    let live = payout.submission.as_ref().and_then(|sent| sent.live);
+    // A shadow source listens beside the live one, under another name.
+    let shadows_it = is_shadow && payout.provider == source.provider.name && payout.client == source.client();
+    let foreign = [
+        (payout.terms.source != source.name && !shadows_it, "source"),
+        (
+            notice.account.as_ref().is_some_and(|account| account.as_deref() != adapter.account_of(&payout)),
+            "provider account",
+        ),
+        (live.zip(notice.live).is_some_and(|(ours, theirs)| ours != theirs), "live or test mode"),
+    ];
+    if let Some((_, what)) = foreign.iter().find(|(differs, _)| *differs) {
+        let detail = format!("the event names payout {} but has another {what}, so it is not evidence", payout.id);
+        stack.host.log("warning", json!({"source_hash": source_hash, "detail": detail}));
+        return Ok(None);
+    }
+    // An object that cannot be read still tells us to go and ask.
+    let finding =
+        notice.object.map(|object| adapter.read_payout(object)).filter(|finding| matches!(finding, Finding::Payout(_)));
+    let observation = Observation::new(Channel::Webhook, finding.unwrap_or(Finding::Cue), body.clone());
+    let input = Input::Observe(Observation { id: Some(source_hash.to_string()), ..observation });
+    if commit::is_repeat(&stack.store, &payout, &input).await? {
+        return Ok(None);
+    }
+    commit::prepare(stack, &payout, &input).await.map(Some)
+}
+
+/// Our own id comes first, so that a webhook that beats our write still finds its payout.
+async fn find(store: &Store, source: &Source, notice: &Notice<'_>) -> Result<Option<Payout>> {
+    match &notice.tags.payout_id {
+        Some(id) if check_name("id", id).is_ok() => query::find(store, &id.as_str().into()).await,
+        _ => query::follow(store, &keys::provider_key(&source.name, notice.provider_payout_id)).await,
+    }
+}

@@ -1,0 +1,205 @@
+//! An *entry* is one booking. Its *details* are the payments inside it, and each becomes a line.
+
+use std::mem::take;
+
+use jiff::tz::TimeZone;
+use rules::money::{Decimal, Money, at_scale};
+use rules::reports::{Line, Meaning};
+
+use super::values;
+use crate::reports::Fault;
+use crate::reports::summary::Sink;
+use crate::reports::when::When;
+use crate::reports::xml::Element;
+
+/// What an entry and a detail can both say.
+#[derive(Default)]
+pub struct Movement {
+    reference: Option<String>,
+    /// What the account was debited or credited, which may include charges.
+    booked: Option<Money>,
+    transacted: Option<Money>,
+    /// What the payer asked for.
+    instructed: Option<Money>,
+    outwards: Option<Decimal>,
+    charges: Option<Money>,
+    charges_total: Option<Money>,
+    has_mixed_charges: bool,
+    includes_charges: bool,
+    is_return: bool,
+    is_bank_charge: bool,
+}
+
+impl Movement {
+    fn take(&mut self, path: &str, element: &Element) -> Result<(), Fault> {
+        match path {
+            "/Refs/EndToEndId" if !["", "NOTPROVIDED"].contains(&element.text) => {
+                self.reference = Some(element.text.into());
+            }
+            "/Amt" => self.booked = Some(values::money(element)?),
+            "/AmtDtls/TxAmt/Amt" => self.transacted = Some(values::money(element)?),
+            "/AmtDtls/InstdAmt/Amt" => self.instructed = Some(values::money(element)?),
+            "/CdtDbtInd" => self.outwards = Some(values::outwards(element)?),
+            "/Chrgs/Amt" | "/Chrgs/Rcrd/Amt" => {
+                let charge = values::money(element)?;
+                let sum = self.charges.get_or_insert(Money { amount: Decimal::ZERO, ..charge });
+                sum.amount += charge.amount;
+                self.has_mixed_charges |= sum.currency != charge.currency;
+            }
+            "/Chrgs/TtlChrgsAndTaxAmt" => self.charges_total = Some(values::money(element)?),
+            "/Chrgs/Rcrd/ChrgInclInd" => self.includes_charges |= values::flag(element)?,
+            "/RtrInf" => self.is_return = true,
+            "/BkTxCd/Domn/Fmly/SubFmlyCd" => {
+                self.is_return |= element.text == "RRTN";
+                self.is_bank_charge = ["CHRG", "COMM", "FEES", "INTR"].contains(&element.text);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Some banks fill an amount that they do not know with zero.
+    fn amounts(&self) -> impl Iterator<Item = Money> {
+        [self.instructed, self.transacted, self.booked].into_iter().flatten().filter(|money| !money.amount.is_zero())
+    }
+
+    fn fee(&self) -> Option<Money> {
+        self.charges_total.or(self.charges.filter(|_| !self.has_mixed_charges))
+    }
+
+    /// Fills the gaps in an entry's only detail.
+    fn inherit(&mut self, entry: &Self) {
+        self.instructed = self.instructed.or(entry.instructed);
+        self.transacted = self.transacted.or(entry.transacted);
+        self.booked = self.booked.filter(|money| !money.amount.is_zero()).or(entry.booked);
+        if self.fee().is_none() {
+            (self.charges_total, self.includes_charges) = (entry.fee(), entry.includes_charges);
+        }
+    }
+
+    /// How much of a returned `payment` reached the account. Banks on the way can keep their charges out of it.
+    fn came_back(&self, payment: Money) -> Decimal {
+        let booked = self.booked.filter(|booked| booked.currency == payment.currency && !booked.amount.is_zero());
+        booked.map_or(payment.amount, |booked| booked.amount.min(payment.amount))
+    }
+
+    /// The payment without its charges.
+    fn payment(&self, outwards: Decimal) -> Option<Money> {
+        let money = self.amounts().next().or(self.booked)?;
+        let is_gross = self.includes_charges && self.instructed.is_none() && Some(money) == self.booked;
+        let included = self.fee().filter(|fee| is_gross && fee.currency == money.currency && fee.amount < money.amount);
+        Some(Money { amount: money.amount - included.map_or(Decimal::ZERO, |fee| outwards * fee.amount), ..money })
+    }
+}
+
+#[derive(Default)]
+pub struct Booking {
+    whole: Movement,
+    open_detail: Movement,
+    pub details: Vec<Movement>,
+    status: String,
+    is_reversal: bool,
+    booked_on: Option<When>,
+    valued_on: Option<When>,
+}
+
+impl Booking {
+    pub fn take(&mut self, path: &str, element: &Element, zone: Option<&TimeZone>) -> Result<(), Fault> {
+        match path {
+            "/Sts" | "/Sts/Cd" | "/Sts/Prtry" if !element.text.is_empty() => self.status = element.text.to_lowercase(),
+            "/RvslInd" => self.is_reversal = values::flag(element)?,
+            "/BookgDt/Dt" | "/BookgDt/DtTm" => self.booked_on = Some(values::when(element, zone)?),
+            "/ValDt/Dt" | "/ValDt/DtTm" => self.valued_on = Some(values::when(element, zone)?),
+            _ => match path.strip_prefix("/NtryDtls/TxDtls") {
+                Some("") => self.details.push(take(&mut self.open_detail)),
+                Some(path) => self.open_detail.take(path, element)?,
+                None => self.whole.take(path, element)?,
+            },
+        }
+        Ok(())
+    }
+
+    /// The amount booked, and its direction.
+    pub fn total(&self) -> Result<(Money, Decimal), Fault> {
+        self.whole.booked.zip(self.whole.outwards).ok_or_else(|| "it needs Amt and CdtDbtInd".into())
+    }
+
+    pub fn is_booked(&self) -> bool {
+        self.status == "book"
+    }
+
+    pub fn when(&self) -> Option<When> {
+        self.booked_on.or(self.valued_on)
+    }
+
+    fn meaning(&self, detail: &Movement, is_debit: bool) -> Meaning {
+        let is_return = detail.is_return || self.whole.is_return;
+        let is_bank_charge = detail.is_bank_charge || self.whole.is_bank_charge;
+        match self.status.as_str() {
+            "info" => Meaning::NotAPayout,
+            "book" if is_return && !is_debit => Meaning::Returned,
+            // Banks differ on whether a reversal shows its own direction or that of the entry it undoes.
+            _ if is_return || self.is_reversal => Meaning::Unclear,
+            _ if !is_debit || is_bank_charge => Meaning::NotAPayout,
+            "book" => Meaning::Paid,
+            "pdng" | "futr" => Meaning::Started,
+            _ => Meaning::Unclear,
+        }
+    }
+
+    pub fn lines(mut self, number: u64, sink: &mut Sink) -> Result<Vec<Line>, Fault> {
+        let (total, outwards) = self.total()?;
+        let is_batch = self.details.len() > 1;
+        if !is_batch {
+            self.details.resize_with(1, Movement::default);
+            self.details.iter_mut().for_each(|detail| detail.inherit(&self.whole));
+        }
+        let new_line = |money: Money, meaning| Line {
+            line: number,
+            provider_payout_id: None,
+            reference: None,
+            amount: at_scale(money.amount, money.currency),
+            currency: money.currency,
+            fee: None,
+            status: self.status.clone(),
+            meaning,
+            date: self.when().map(|when| when.date),
+            at: self.when().and_then(|when| when.at),
+        };
+        let (mut lines, mut paid_out, mut fees) = (Vec::new(), Some(Decimal::ZERO), Decimal::ZERO);
+        for detail in &self.details {
+            let outwards = detail.outwards.unwrap_or(outwards);
+            let payment = detail.payment(outwards).ok_or("a detail of the batch has no amount")?;
+            let meaning = self.meaning(detail, outwards.is_sign_positive());
+            let amount =
+                if meaning == Meaning::Returned { detail.came_back(payment) } else { outwards * payment.amount };
+            let fee = detail.fee().filter(|fee| fee.currency == payment.currency);
+            if fee.is_none() && (detail.has_mixed_charges || detail.fee().is_some()) {
+                sink.warn(format!("entry {number}: charges in another currency are left out of the fee"));
+            }
+            // A payment in another currency cannot be added up against the entry.
+            let comparable = (payment.currency == total.currency).then_some(outwards * payment.amount);
+            paid_out = paid_out.zip(comparable).map(|(sum, amount)| sum + amount);
+            fees += fee.map_or(Decimal::ZERO, |fee| fee.amount);
+            lines.push(Line {
+                reference: detail.reference.clone(),
+                fee: fee.map(|fee| at_scale(fee.amount, fee.currency)),
+                ..new_line(Money { amount, ..payment }, meaning)
+            });
+        }
+        // A charge on the batch as a whole belongs to none of its payments.
+        if let Some(fee) = self.whole.fee().filter(|fee| is_batch && fees.is_zero() && !fee.amount.is_zero()) {
+            fees = fee.amount;
+            lines.push(new_line(fee, Meaning::NotAPayout));
+        }
+        // Charges are booked with the payment or on their own.
+        let booked = outwards * total.amount;
+        if let Some(paid_out) = paid_out.filter(|paid_out| *paid_out != booked && paid_out + fees != booked) {
+            let details = paid_out.abs();
+            sink.warn(format!("entry {number} books {total}, but has details of {details} and charges of {fees}"));
+            let doubted = lines.iter_mut().filter(|line| matches!(line.meaning, Meaning::Paid | Meaning::Returned));
+            doubted.for_each(|line| line.meaning = Meaning::Unclear);
+        }
+        Ok(lines)
+    }
+}

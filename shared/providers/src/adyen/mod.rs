@@ -1,0 +1,36 @@
+//! Adyen: its standard notifications, and its platform's webhooks.
+
+mod signature;
+
+use signature::{Items, signed_text};
+
+use crate::layout::shorthand::{USUAL, by_fields};
+use crate::layout::{Layout, Stated};
+use crate::provider::{Ack, Row, Webhooks};
+use crate::schemes::hmac::{Encoding, Hmac};
+
+pub(crate) const ROWS: &[Row] = &[
+    Row::new("adyen", notifications).answered_with(ACCEPTED),
+    Row::new("adyen-platform", platform).answered_with(ACCEPTED),
+];
+
+const ACCEPTED: Ack = Ack { content_type: "text/plain", body: "[accepted]", ..Ack::OK };
+
+fn notifications() -> Webhooks {
+    let item = |specs: &str| specs.replace('@', "/NotificationRequestItem/");
+    // `success` is part of the identity, so that a changed outcome is a new event.
+    let layout = by_fields(&item("@eventCode @pspReference @success"), "", &item("@eventCode"))
+        .stating("", &item("@amount/value @amount/currency @merchantReference @originalReference"));
+    let stated = Stated::SignedText(|event| signed_text(&event["NotificationRequestItem"]));
+    Webhooks::new(Items, Layout { batch: Some("notificationItems"), stated, ..layout })
+}
+
+fn platform() -> Webhooks {
+    let layout = by_fields("/type /data/id /data/sequenceNumber", "", "/type")
+        .stating("/data", USUAL)
+        .delivered_with(&["timestamp"]);
+    Webhooks::new(
+        Hmac { key_encoding: Some(Encoding::Hex), ..Hmac::of_body("hmacsignature").base64() },
+        Layout { sequence: Some(("/data/id".into(), "/data/sequenceNumber".into())), ..layout },
+    )
+}

@@ -1,0 +1,19 @@
+//! PayPal's webhooks.
+
+mod signature;
+
+use signature::{PayPal, TRANSMISSION_ID};
+
+use crate::layout::Layout;
+use crate::layout::shorthand::by_id;
+use crate::provider::{Row, Webhooks};
+
+pub(crate) const ROWS: &[Row] = &[Row::new("paypal", webhooks)];
+
+fn webhooks() -> Webhooks {
+    let layout = by_id("/id", "/event_type")
+        .stating("/resource", "/id /amount/value /amount/total /status")
+        .stating("/resource", "/payout_item_id /payout_item/amount /transaction_status")
+        .delivered_with(&["links", "status", "transmissions"]);
+    Webhooks::new(PayPal, Layout { bound_header: Some(TRANSMISSION_ID), ..layout })
+}

@@ -1,0 +1,37 @@
+//! Stripe: its webhooks, its payouts, and its API for past events and webhook endpoints.
+
+mod calls;
+pub mod events;
+mod payouts;
+mod statement;
+mod units;
+
+pub use payouts::Stripe;
+use serde_json::Value;
+
+use crate::layout::shorthand::{USUAL, by_id};
+use crate::layout::{Layout, StatedMode};
+use crate::provider::{Row, Webhooks};
+use crate::schemes::hmac::{Hmac, TimeFormat};
+
+pub const NAME: &str = "stripe";
+
+pub(crate) const ROWS: &[Row] = &[Row::new(NAME, webhooks).paying_through(&Stripe)];
+
+fn webhooks() -> Webhooks {
+    let layout = by_id("/id", "/type")
+        .stating("/data/object", USUAL)
+        .stating("", "/related_object/id")
+        .delivered_with(&["/data/object/hosted_invoice_url", "/data/object/invoice_pdf", "/data/object/receipt_url"]);
+    Webhooks::new(Hmac::t_and_v1("stripe-signature", TimeFormat::Seconds), Layout { mode: Some(mode), ..layout })
+}
+
+/// A live Connect endpoint also gets the test-mode events of its connected accounts.
+fn mode(event: &Value) -> Option<StatedMode> {
+    let is_own = event["account"].is_null() && event["context"].is_null();
+    Some(match event["livemode"].as_bool()? {
+        true => StatedMode::Live,
+        false if is_own => StatedMode::OwnTest,
+        false => StatedMode::ConnectedTest,
+    })
+}

@@ -1,0 +1,70 @@
+//! The types of the events that leave the stack, and the filters that choose among them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::text;
+
+pub const WEBHOOK_RECEIVED: &str = "webhook.received";
+pub const ENDPOINT_DISABLED: &str = "endpoint.disabled";
+
+pub const TYPES: [&str; 16] = [
+    WEBHOOK_RECEIVED,
+    "payout.created",
+    "payout.submitted",
+    "payout.pending",
+    "payout.succeeded",
+    "payout.failed",
+    "payout.review",
+    "payout.cancelled",
+    "payout.reversed",
+    "job.created",
+    "job.started",
+    "job.file_processed",
+    "job.completed",
+    "job.failed",
+    "job.cancelled",
+    ENDPOINT_DISABLED,
+];
+const MAX_PATTERNS: usize = 50;
+
+/// Event types, each exact or ending in `*`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Vec<String>")]
+pub struct TypeFilter(Vec<String>);
+
+impl Default for TypeFilter {
+    fn default() -> Self {
+        Self(vec!["*".into()])
+    }
+}
+
+pub fn type_matches(pattern: &str, kind: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == kind, |prefix| kind.starts_with(prefix))
+}
+
+impl TryFrom<Vec<String>> for TypeFilter {
+    type Error = String;
+
+    // A misspelt type would silently drop events.
+    fn try_from(patterns: Vec<String>) -> Result<Self, String> {
+        // A job's handler names its own events, as `job.<kind>.<name>`.
+        let is_a_handlers =
+            |pattern: &str| pattern.len() < 200 && pattern.strip_prefix("job.").is_some_and(|rest| rest.contains('.'));
+        let is_known = |pattern: &str| is_a_handlers(pattern) || TYPES.iter().any(|kind| type_matches(pattern, kind));
+        match patterns.iter().find(|pattern| !is_known(pattern)) {
+            Some(pattern) => {
+                Err(format!("{:?} matches no event type; there are {}", text::excerpt(pattern), TYPES.join(", ")))
+            }
+            None if patterns.len() > MAX_PATTERNS => Err(format!("there may be at most {MAX_PATTERNS} event types")),
+            None => Ok(Self(patterns)),
+        }
+    }
+}
+
+impl TypeFilter {
+    pub fn passes(&self, kind: &str) -> bool {
+        self.0.iter().any(|pattern| type_matches(pattern, kind))
+    }
+}

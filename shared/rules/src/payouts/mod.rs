@@ -1,0 +1,21 @@
+//! A *payout* is one intent to pay. An *observation* is something learnt about it: a reply, a webhook, a status call.
+//!
+//! Every change goes through [`transition::transition`], and reserved funds move only on terminal evidence.
+
+pub mod approval;
+pub mod call;
+pub mod decisions;
+pub mod gate;
+pub mod observation;
+pub mod pause;
+mod payout;
+pub mod polling;
+pub mod reference;
+pub mod terms;
+pub mod timeline;
+pub mod transition;
+pub mod view;
+
+pub use payout::{
+    Closed, ClosedBy, Doubt, FeeRank, Funds, Payout, Resolution, Review, ReviewReason, State, Submission, Verdict,
+};

@@ -1,0 +1,326 @@
+//! A payout as it is stored.
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::call::Call;
+use super::observation::Status;
+use super::terms::Terms;
+use crate::access::Actor;
+use crate::ids::{EntryId, PayoutId};
+use crate::ledger::Account;
+use crate::money::Decimal;
+use crate::text::digest;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "PayoutState")]
+pub enum State {
+    Created,
+    /// Sent at least once, with no word yet that the provider has it.
+    Submitted,
+    Pending,
+    Succeeded,
+    Failed,
+    Review,
+    Cancelled,
+    /// A success that came back.
+    Reversed,
+}
+
+impl State {
+    pub const ALL: [Self; 8] = {
+        use State::*;
+        [Created, Submitted, Pending, Succeeded, Failed, Review, Cancelled, Reversed]
+    };
+}
+
+/// Where the money is. It is kept apart from the state, so that `review` can be entered without moving it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Funds {
+    Reserved,
+    Settled,
+    Released,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Submission {
+    /// The exact request. `None` for a payout that was sent by something other than this record.
+    pub call: Option<Call>,
+    /// Whether it was sent with a live key, where the key tells.
+    pub live: Option<bool>,
+    pub first_at: Timestamp,
+    pub last_at: Timestamp,
+    pub attempts: u32,
+    /// Attempts that may have made a payout, for all that we know.
+    pub unanswered: u32,
+}
+
+impl Submission {
+    pub fn elsewhere(at: Timestamp, live: Option<bool>) -> Self {
+        Self { call: None, live, first_at: at, last_at: at, attempts: 0, unanswered: 1 }
+    }
+}
+
+/// A claim that the status API has yet to confirm.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Doubt {
+    pub claim: Status,
+    pub since: Timestamp,
+    pub version: u64,
+    /// How many status calls have said otherwise.
+    pub conflicts: u32,
+    /// Only one person's upload makes the claim.
+    #[serde(default)]
+    pub is_uploaded: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ReviewReason {
+    Silence,
+    NotFoundAtProvider,
+    Mismatch,
+    DuplicateAtProvider,
+    ConflictingEvidence,
+    PaidAfterRelease,
+    ContradictsResolution,
+    /// A backup holds it as not yet made, and what happened to it afterwards is lost.
+    Restored,
+    /// An operator asked for it.
+    Requested,
+    /// It failed after the bank had debited it, and no statement shows the money coming back.
+    NotReturned,
+}
+
+impl ReviewReason {
+    /// Whether evidence alone can end the review.
+    pub fn is_for_want_of_evidence(self) -> bool {
+        matches!(self, Self::Silence | Self::NotFoundAtProvider | Self::Requested)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Review {
+    pub reason: ReviewReason,
+    pub detail: String,
+    pub since: Timestamp,
+    pub state_before: State,
+    /// What else has been found since it opened.
+    pub also: Vec<(ReviewReason, String)>,
+}
+
+/// Whose word moved the funds out of reserve.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ClosedBy {
+    Provider,
+    /// Cancelled, or rejected on submission: the provider should have no such payout.
+    NeverMade,
+    Operator,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Closed {
+    pub by: ClosedBy,
+    pub at: Timestamp,
+    pub version: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Succeeded,
+    Failed,
+    /// For a payout that the provider is not known to have: go on sending it.
+    Send,
+}
+
+/// An operator's ruling.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Resolution {
+    pub outcome: Verdict,
+    pub reason: String,
+    pub evidence: String,
+    /// The fee that the payout really had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fee: Option<Decimal>,
+    pub by: Actor,
+}
+
+/// Who named a payout's fee, weakest first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FeeRank {
+    Report,
+    /// A webhook or the reply to a create. Fees of format 1 have this rank.
+    #[default]
+    Notice,
+    StatusCall,
+    Ruling,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Payout {
+    pub id: PayoutId,
+    pub client: String,
+    #[serde(flatten)]
+    pub terms: Terms,
+    pub provider: String,
+    pub state: State,
+    pub funds: Funds,
+    pub version: u64,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+
+    pub submission: Option<Submission>,
+    pub provider_payout_id: Option<String>,
+    /// The status last observed, in the provider's words.
+    pub provider_status: Option<String>,
+    /// Whether that status leaves the payout able to pay.
+    pub is_open_at_provider: bool,
+    /// Where the provider really sent the money.
+    pub destination: Option<String>,
+    pub failure_reason: Option<String>,
+    /// When the first report that had it dates it.
+    pub reported_at: Option<Timestamp>,
+    /// The same, by one person's word.
+    pub uploaded_at: Option<Timestamp>,
+    /// Since when a bank is known to have debited it, with no return.
+    pub debited_since: Option<Timestamp>,
+
+    pub due_at: Option<Timestamp>,
+    pub checks: u32,
+    /// The version at which a status call was last asked for. A check that began earlier does not answer it.
+    pub asked_at_version: u64,
+    /// Time before this does not count as silence: it was paused, or waiting for a person.
+    pub excused_until: Timestamp,
+    /// Why it is not being sent or checked just now.
+    pub waiting_for: Option<String>,
+
+    pub doubt: Option<Doubt>,
+    pub review: Option<Review>,
+    /// A resolution that awaits a second person.
+    pub proposal: Option<Resolution>,
+    /// The request to pay, while that awaits a second person.
+    pub unapproved: Option<Resolution>,
+    /// The version at which something last changed that a person deciding about it goes by. `None` in format 1.
+    pub changed_at_version: Option<u64>,
+    /// The UTC day whose `max_per_day` it counts against.
+    pub counted_on: Option<Date>,
+    /// Findings that an operator has ruled on, which do not open a review again.
+    pub ruled: Vec<(ReviewReason, String)>,
+    pub closed: Option<Closed>,
+
+    pub entries: Vec<EntryId>,
+    pub fee_seen: Decimal,
+    #[serde(default)]
+    pub fee_rank: FeeRank,
+    pub fee_posted: Decimal,
+}
+
+impl Payout {
+    /// A payout that has not been opened yet: it has no version, and nothing is reserved.
+    pub fn draft(id: PayoutId, client: &str, provider: &str, terms: Terms, now: Timestamp) -> Self {
+        Self {
+            id,
+            client: client.into(),
+            terms,
+            provider: provider.into(),
+            state: State::Created,
+            funds: Funds::Released,
+            version: 0,
+            created_at: now,
+            updated_at: now,
+            submission: None,
+            provider_payout_id: None,
+            provider_status: None,
+            is_open_at_provider: false,
+            excused_until: now,
+            destination: None,
+            failure_reason: None,
+            reported_at: None,
+            uploaded_at: None,
+            debited_since: None,
+            due_at: None,
+            checks: 0,
+            asked_at_version: 0,
+            waiting_for: None,
+            doubt: None,
+            review: None,
+            proposal: None,
+            unapproved: None,
+            changed_at_version: Some(0),
+            counted_on: None,
+            ruled: Vec::new(),
+            closed: None,
+            entries: Vec::new(),
+            fee_seen: Decimal::ZERO,
+            fee_rank: FeeRank::default(),
+            fee_posted: Decimal::ZERO,
+        }
+    }
+
+    pub fn may_exist_at_provider(&self) -> bool {
+        self.provider_payout_id.is_some() || self.submission.as_ref().is_some_and(|sent| sent.unanswered > 0)
+    }
+
+    /// Whether we tried to send it, and the provider turned every attempt away.
+    pub fn was_only_refused(&self) -> bool {
+        self.submission.is_some() && !self.may_exist_at_provider()
+    }
+
+    /// Whether it is held back until a second person agrees to pay it.
+    pub fn awaits_approval(&self) -> bool {
+        self.state == State::Created && self.unapproved.is_some()
+    }
+
+    /// Whether it is only one person's word so far that the provider's payout is this account's.
+    pub fn is_unapproved_adoption(&self) -> bool {
+        self.unapproved.is_some() && self.provider_payout_id.is_some() && self.funds == Funds::Reserved
+    }
+
+    /// What an approval would now agree to.
+    pub fn proposed(&self) -> Option<&Resolution> {
+        self.proposal.as_ref().or(self.unapproved.as_ref().filter(|_| self.awaits_approval()))
+    }
+
+    /// Whether someone who looked at it at `version` saw it as it stands. Polling alone does not change it.
+    pub fn is_as_at(&self, version: u64) -> bool {
+        (self.changed_at_version.unwrap_or(self.version)..=self.version).contains(&version)
+    }
+
+    pub fn is_closed_by(&self, by: ClosedBy) -> bool {
+        self.closed.is_some_and(|closed| closed.by == by)
+    }
+
+    /// It has failed and its funds are back with the customer, but the money is not back in the bank. Only a ruling on
+    /// that very loss ends the wait.
+    pub fn awaits_return(&self) -> bool {
+        let is_written_off = self.ruled.iter().any(|(reason, _)| *reason == ReviewReason::NotReturned);
+        self.debited_since.is_some() && self.funds == Funds::Released && !is_written_off
+    }
+
+    /// `None` while no fee has been named. A provider's zero is no word, since a bank may still charge one.
+    pub fn fee_named_by(&self) -> Option<FeeRank> {
+        (!self.fee_seen.is_zero() || self.fee_rank == FeeRank::Ruling).then_some(self.fee_rank)
+    }
+
+    /// The idempotency key for the provider. A bare UUID is the one form that every provider takes.
+    pub fn provider_key(&self) -> String {
+        let mut bytes = [0; 16];
+        let _ = hex::decode_to_slice(&digest(&[&self.id])[..32], &mut bytes);
+        uuid::Builder::from_random_bytes(bytes).into_uuid().to_string()
+    }
+
+    pub fn ledger_account(&self) -> Account {
+        Account {
+            client: self.client.clone(),
+            account: self.terms.account.clone(),
+            currency: self.terms.money.currency,
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The ways that a payout's money moves.
+
+use super::Transition;
+use crate::ledger::Book::{Available, Fees, ProviderClearing, Receivable, Reserved};
+use crate::ledger::{Book, EntryKind, Movement};
+use crate::money::{Decimal, Money};
+use crate::payouts::observation::{Channel, Seen, Status};
+use crate::payouts::payout::{Closed, ClosedBy, FeeRank, Funds, State};
+
+impl Transition<'_> {
+    fn post(&mut self, kind: EntryKind, transfers: &[(Book, Book, Decimal)]) {
+        self.movements.push(Movement::new(kind, transfers));
+    }
+
+    fn amount(&self) -> Decimal {
+        self.payout.terms.money.amount
+    }
+
+    /// Takes the amount from the customer: from their balance, and as a debt for any shortfall.
+    fn charge(&mut self, kind: EntryKind, to: Book, shortfall: Decimal) {
+        self.post(kind, &[(Available, to, self.amount() - shortfall), (Receivable, to, shortfall)]);
+    }
+
+    fn refund(&mut self, kind: EntryKind, from: Book) {
+        self.post(kind, &[(from, Available, self.amount())]);
+    }
+
+    fn close(&mut self, state: State, funds: Funds, by: ClosedBy) {
+        let closed = Closed { by, at: self.context.now, version: self.payout.version };
+        let payout = &mut self.payout;
+        (payout.state, payout.funds, payout.closed) = (state, funds, Some(closed));
+        (payout.doubt, payout.review, payout.waiting_for) = (None, None, None);
+    }
+
+    pub(super) fn reserve(&mut self, shortfall: Decimal) {
+        self.charge(EntryKind::Reserve, Reserved, shortfall);
+        self.payout.funds = Funds::Reserved;
+    }
+
+    pub(super) fn settle(&mut self, by: ClosedBy) {
+        if self.payout.funds == Funds::Reserved {
+            self.post(EntryKind::Settle, &[(Reserved, ProviderClearing, self.amount())]);
+        }
+        self.close(State::Succeeded, Funds::Settled, by);
+    }
+
+    /// Gives the money back to the customer, from wherever it is.
+    pub(super) fn take_back(&mut self, by: ClosedBy) {
+        match self.payout.funds {
+            Funds::Reserved => self.refund(EntryKind::Release, Reserved),
+            Funds::Settled => self.refund(EntryKind::Reverse, ProviderClearing),
+            Funds::Released => {}
+        }
+        let state = if self.payout.funds == Funds::Settled { State::Reversed } else { State::Failed };
+        self.close(state, Funds::Released, by);
+    }
+
+    pub(super) fn pay_after_release(&mut self, available: Decimal) {
+        self.charge(EntryKind::PaidAfterRelease, ProviderClearing, (self.amount() - available).max(Decimal::ZERO));
+        self.close(State::Succeeded, Funds::Settled, ClosedBy::Operator);
+    }
+
+    /// A fee replaces one of a lower rank. Within a rank only a paid payout's can lower it, since an earlier word may
+    /// arrive late.
+    pub(super) fn learn_fee(&mut self, seen: &Seen, channel: Channel) {
+        let currency = self.payout.terms.money.currency;
+        let Some(fee) = seen.fee.and_then(|fee| Money::payable(fee, currency).ok()) else { return };
+        let rank = match channel {
+            Channel::Report => FeeRank::Report,
+            Channel::Poll | Channel::Search => FeeRank::StatusCall,
+            Channel::Submit | Channel::Webhook | Channel::Operator => FeeRank::Notice,
+        };
+        let replaces = match self.payout.fee_named_by() {
+            Some(known) if known == rank => seen.status == Status::Paid || fee.amount > self.payout.fee_seen,
+            Some(known) => known < rank,
+            None => true,
+        };
+        if replaces {
+            self.payout.fee_seen = fee.amount;
+            self.payout.fee_rank = rank;
+        }
+    }
+
+    /// A fee stands for as long as the payout is settled: providers refund it with a return.
+    pub(super) fn post_fee(&mut self) {
+        let owed = if self.payout.funds == Funds::Settled { self.payout.fee_seen } else { Decimal::ZERO };
+        let change = owed - std::mem::replace(&mut self.payout.fee_posted, owed);
+        if change > Decimal::ZERO {
+            self.post(EntryKind::Fee, &[(Fees, ProviderClearing, change)]);
+        } else if change < Decimal::ZERO {
+            self.post(EntryKind::FeeRefund, &[(ProviderClearing, Fees, -change)]);
+        }
+    }
+}

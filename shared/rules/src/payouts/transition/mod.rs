@@ -1,0 +1,219 @@
+//! The one transition function. State, input and time go in; the next state and its ledger movements come out.
+
+mod evidence;
+mod funds;
+mod lines;
+mod people;
+mod schedule;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+pub use people::Approval;
+pub use schedule::{LEASE, NextCall, next_call};
+
+use super::call::{Call, Timing};
+use super::observation::Observation;
+use super::payout::{Payout, Resolution, Review, ReviewReason, State, Submission};
+use super::polling::Polling;
+use crate::access::Actor;
+use crate::error::{Code, Result};
+use crate::ledger::Movement;
+use crate::money::Decimal;
+use crate::text::label;
+
+const MAX_FINDINGS: usize = 20;
+
+#[derive(Debug, Clone)]
+pub enum Input {
+    /// Reserves the funds. `shortfall` is what the account cannot cover of a payout that has already left.
+    Open {
+        by: Actor,
+        reason: Option<String>,
+        shortfall: Decimal,
+    },
+    /// Begins a check. With a call, it begins an attempt to send.
+    Lease {
+        send: Option<(Call, Option<bool>)>,
+    },
+    /// Puts a check off. Time spent paused does not count as silence.
+    Defer {
+        wait: Duration,
+        waiting_for: String,
+        paused: bool,
+    },
+    Observe(Observation),
+    /// Something found outside the payout itself calls for a person.
+    Flag {
+        reason: ReviewReason,
+        detail: String,
+    },
+    Cancel {
+        by: Actor,
+        reason: String,
+    },
+    RequestReview {
+        by: Actor,
+        reason: String,
+    },
+    /// Lets a payout that awaits a second person be sent.
+    Approve(Approval),
+    Propose(Resolution),
+    Resolve {
+        resolution: Resolution,
+        approval: Option<Approval>,
+        available: Decimal,
+    },
+}
+
+pub struct Context<'a> {
+    pub now: Timestamp,
+    pub polling: &'a Polling,
+    pub timing: Timing,
+    pub jitter: &'a dyn Fn(Duration) -> Duration,
+}
+
+#[derive(Debug)]
+pub struct Change {
+    pub payout: Payout,
+    pub movements: Vec<Movement>,
+    /// What was decided, for the timeline. Empty where only the due time moved.
+    pub why: String,
+}
+
+/// A transition in the making.
+struct Transition<'a> {
+    payout: Payout,
+    movements: Vec<Movement>,
+    why: Vec<String>,
+    context: &'a Context<'a>,
+}
+
+pub fn transition(before: &Payout, input: &Input, context: &Context) -> Result<Change> {
+    let mut making = Transition { payout: before.clone(), movements: Vec::new(), why: Vec::new(), context };
+    making.payout.version += 1;
+    match input {
+        Input::Open { reason, shortfall, .. } => making.open(reason.as_deref(), *shortfall),
+        Input::Lease { send } => making.lease(send.clone())?,
+        Input::Defer { wait, waiting_for, paused } => making.defer(*wait, waiting_for, *paused),
+        Input::Observe(observation) => making.observe(observation),
+        Input::Flag { reason, detail } => making.raise(*reason, detail.clone()),
+        Input::Cancel { reason, .. } => making.cancel(reason)?,
+        Input::RequestReview { reason, .. } => making.request_review(reason)?,
+        Input::Approve(approval) => making.approve_payment(approval)?,
+        Input::Propose(resolution) => making.propose(resolution)?,
+        Input::Resolve { resolution, approval, available } => {
+            making.resolve(resolution, approval.as_ref(), *available)?
+        }
+    }
+    making.post_fee();
+    making.schedule(before, input);
+    let Transition { mut payout, movements, why, .. } = making;
+    let has_changed = standing(&payout) != standing(before);
+    if has_changed {
+        // An approval is for the payout as the resolver saw it.
+        payout.proposal = None;
+        payout.updated_at = context.now;
+    }
+    let is_news = has_changed || payout.proposed() != before.proposed();
+    payout.changed_at_version =
+        if is_news { Some(payout.version) } else { before.changed_at_version.or(Some(before.version)) };
+    Ok(Change { payout, movements, why: why.join("; ") })
+}
+
+/// What a person deciding about a payout goes by.
+fn standing(payout: &Payout) -> impl PartialEq {
+    let Payout { state, funds, review, provider_payout_id, provider_status, fee_seen, .. } = payout;
+    (state, funds, review, provider_payout_id, provider_status, fee_seen)
+}
+
+impl Transition<'_> {
+    fn say(&mut self, why: impl Into<String>) {
+        self.why.push(why.into());
+    }
+
+    fn refuse(&self, why: &str) -> Result<()> {
+        Err(Code::InvalidState.because(format!("payout {} is {}: {why}", self.payout.id, label(&self.payout.state))))
+    }
+
+    fn open(&mut self, reason: Option<&str>, shortfall: Decimal) {
+        self.reserve(shortfall);
+        self.say(reason.map_or("accepted, and its funds reserved".into(), |reason| format!("adopted: {reason}")));
+        if self.payout.provider_payout_id.is_some() && self.payout.unapproved.is_none() {
+            self.payout.state = State::Pending;
+        }
+        if let Some(request) = &self.payout.unapproved {
+            self.say(format!("it waits for a second person, since {}", request.reason));
+        }
+        self.ask();
+    }
+
+    fn lease(&mut self, send: Option<(Call, Option<bool>)>) -> Result<()> {
+        self.payout.checks = self.payout.checks.saturating_add(1);
+        self.payout.waiting_for = None;
+        let Some((call, live)) = send else { return Ok(()) };
+        let now = self.context.now;
+        if self.payout.unapproved.is_some() || next_call(&self.payout, now, self.context.timing) != NextCall::Send {
+            return self.refuse("it may not be sent");
+        }
+        let first = Submission { call: Some(call), live, first_at: now, last_at: now, attempts: 0, unanswered: 0 };
+        let submission = self.payout.submission.get_or_insert(first);
+        if submission.unanswered == 0 {
+            // No attempt has had any effect, so the key that counts is this one.
+            submission.live = live;
+        }
+        (submission.attempts, submission.unanswered) = (submission.attempts + 1, submission.unanswered + 1);
+        submission.last_at = now;
+        let why = format!("attempt {} to send it", submission.attempts);
+        self.payout.state = State::Submitted;
+        self.say(why);
+        Ok(())
+    }
+
+    fn defer(&mut self, wait: Duration, waiting_for: &str, paused: bool) {
+        self.payout.due_at = Some(self.context.now + wait);
+        self.payout.waiting_for = Some(waiting_for.into());
+        if paused {
+            self.payout.excused_until = self.context.now;
+        }
+        self.check_silence();
+    }
+
+    fn is_ruled(&self, reason: ReviewReason, detail: &str) -> bool {
+        self.payout.ruled.iter().any(|(ruled, about)| *ruled == reason && about == detail)
+    }
+
+    /// Whether only a person can move this payout on.
+    fn awaits_person(&self) -> bool {
+        self.payout.review.as_ref().is_some_and(|review| !review.reason.is_for_want_of_evidence())
+    }
+
+    /// Opens a review, and leaves the funds where they are.
+    fn raise(&mut self, reason: ReviewReason, detail: String) {
+        if !reason.is_for_want_of_evidence() {
+            self.payout.doubt = None;
+            if self.is_ruled(reason, &detail) {
+                return self.say(format!("{detail}, on which an operator has ruled"));
+            }
+        }
+        let (awaits_person, is_weak) = (self.awaits_person(), reason.is_for_want_of_evidence());
+        if let Some(review) = self.payout.review.as_mut().filter(|_| awaits_person || is_weak) {
+            // Whoever resolves the review must see this too.
+            let finding = (reason, detail.clone());
+            if !is_weak
+                && review.detail != detail
+                && !review.also.contains(&finding)
+                && review.also.len() < MAX_FINDINGS
+            {
+                review.also.push(finding);
+            }
+            return self.say(format!("{detail}; it stays in review"));
+        }
+        self.say(format!("to review: {detail}"));
+        let state_before = self.payout.review.as_ref().map_or(self.payout.state, |review| review.state_before);
+        self.payout.review = Some(Review { reason, detail, since: self.context.now, state_before, also: Vec::new() });
+        self.payout.state = State::Review;
+    }
+}

@@ -1,0 +1,111 @@
+//! When a payout is next looked at, and with which call.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Input, Transition};
+use crate::payouts::call::Timing;
+use crate::payouts::observation::Finding;
+use crate::payouts::payout::{Funds, Payout, ReviewReason, State};
+use crate::time::{DAY, at_once};
+
+/// Outlasts the calls of one check. Safety does not rest on it: a second worker would send the same key.
+pub const LEASE: Duration = Duration::from_secs(30);
+/// How long a payout that an operator has closed is watched while the provider has it open. RazorpayX can still pay
+/// one after three months.
+const LONGEST_OPEN: Duration = Duration::from_secs(120 * DAY.as_secs());
+/// Rechecks that get no answer go on for this many return windows.
+const UNANSWERED_WINDOWS: u32 = 3;
+
+/// How long a bank has to give back the money of a payout that failed.
+const RETURN_GRACE: Duration = Duration::from_secs(7 * DAY.as_secs());
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum NextCall {
+    Send,
+    Fetch(String),
+    Search,
+}
+
+pub fn next_call(payout: &Payout, now: Timestamp, timing: Timing) -> NextCall {
+    match (&payout.provider_payout_id, payout.state, &payout.submission) {
+        (Some(id), _, _) => NextCall::Fetch(id.clone()),
+        (None, State::Created, _) => NextCall::Send,
+        // The last sixth of the key's life is left as a margin for clocks and stalled calls.
+        (None, State::Submitted, Some(sent)) if now < sent.first_at + timing.key_life / 6 * 5 => NextCall::Send,
+        _ => NextCall::Search,
+    }
+}
+
+impl Transition<'_> {
+    /// Wants a check at once.
+    pub(super) fn ask(&mut self) {
+        self.payout.asked_at_version = self.payout.version;
+    }
+
+    /// When the wait for terminal evidence runs out, if it is running.
+    fn patience_ends(&self) -> Option<Timestamp> {
+        let payout = &self.payout;
+        let since = match payout.funds {
+            _ if payout.review.is_some() => return None,
+            Funds::Reserved => payout.submission.as_ref().map_or(payout.excused_until, |sent| sent.first_at),
+            _ => payout.doubt?.since,
+        };
+        Some(since + self.context.polling.review_after)
+    }
+
+    pub(super) fn check_silence(&mut self) {
+        if self.patience_ends().is_some_and(|end| end <= self.context.now) {
+            let waited_s = self.context.polling.review_after.as_secs();
+            self.raise(ReviewReason::Silence, format!("no terminal evidence within {waited_s} s"));
+        }
+        let owed_since = self.payout.debited_since.max(self.payout.closed.map(|closed| closed.at));
+        if self.payout.awaits_return() && owed_since.is_some_and(|since| since + RETURN_GRACE <= self.context.now) {
+            let detail = "it failed after the bank had debited it, and no report shows the money coming back";
+            self.raise(ReviewReason::NotReturned, detail.into());
+        }
+    }
+
+    pub(super) fn schedule(&mut self, before: &Payout, input: &Input) {
+        let (now, payout) = (self.context.now, &self.payout);
+        let moved = (payout.funds, &payout.review) != (before.funds, &before.review);
+        let due_at = match input {
+            _ if payout.awaits_approval() => None,
+            _ if payout.asked_at_version == payout.version => Some(at_once(now)),
+            Input::Lease { .. } => Some(now + LEASE),
+            Input::Observe(observation) if observation.check > Some(payout.asked_at_version) => {
+                let was_answered = matches!(observation.finding, Finding::Payout(_));
+                self.next_check(was_answered).map(|at| at.max(now + observation.retry_after.unwrap_or_default()))
+            }
+            // A request for a status call that no check has taken up yet still stands.
+            _ if payout.doubt.is_some() && payout.due_at.is_some() => payout.due_at,
+            _ if moved || payout.due_at.is_none() => self.next_check(true),
+            _ => payout.due_at,
+        };
+        self.payout.due_at = due_at;
+    }
+
+    fn next_check(&self, was_answered: bool) -> Option<Timestamp> {
+        let (payout, context) = (&self.payout, self.context);
+        // The last recheck must have seen the payout, or a return in the window's last days would be missed.
+        let window = context.timing.return_window * if was_answered { 1 } else { UNANSWERED_WINDOWS };
+        let window = if payout.is_open_at_provider { LONGEST_OPEN } else { window };
+        let wait = match (payout.doubt, payout.closed) {
+            _ if payout.state != State::Submitted
+                && payout.state != State::Created
+                && !payout.may_exist_at_provider() =>
+            {
+                return None;
+            }
+            _ if self.awaits_person() => DAY,
+            (Some(doubt), _) if doubt.conflicts > 0 => context.polling.wait(doubt.conflicts),
+            // Terminal is not forgotten: a return can come for as long as the rail allows.
+            (None, Some(closed)) if closed.at + window <= context.now && !payout.awaits_return() => return None,
+            (None, Some(_)) => DAY,
+            _ => context.polling.wait(payout.checks),
+        };
+        let at = context.now + (context.jitter)(wait);
+        Some(self.patience_ends().filter(|end| *end > context.now).map_or(at, |end| at.min(end)))
+    }
+}

@@ -1,0 +1,126 @@
+//! A payout as the API and the output show it.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::observation::Channel;
+use super::payout::{Funds, Payout, Resolution, Review, State};
+use super::terms::{Beneficiary, Terms};
+use super::timeline::{Observed, Step};
+use crate::access::Actor;
+use crate::ids::{EntryId, PayoutId};
+use crate::ledger::Entry;
+use crate::money::{Decimal, Money, at_scale};
+
+/// A payout as it stands at one `version`.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Payout")]
+pub struct View {
+    pub id: PayoutId,
+    pub client: String,
+    pub reference: String,
+    pub account: String,
+    pub source: String,
+    pub state: State,
+    pub funds: Funds,
+    #[serde(flatten)]
+    pub money: Money,
+    pub fee: Decimal,
+    pub beneficiary: Beneficiary,
+    pub rail: Option<String>,
+    /// Where the provider really sent the money.
+    pub destination: Option<String>,
+    pub provider_payout_id: Option<String>,
+    pub provider_status: Option<String>,
+    pub failure_reason: Option<String>,
+    pub attempts: u32,
+    pub review: Option<Review>,
+    /// What awaits a second person: a resolution, or with the outcome `send`, the payout itself.
+    pub proposal: Option<Resolution>,
+    /// Why it is not being sent or checked just now.
+    pub waiting_for: Option<String>,
+    pub next_check_at: Option<Timestamp>,
+    pub version: u64,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "PayoutDetail")]
+pub struct Detail {
+    #[serde(flatten)]
+    pub payout: View,
+    pub observations: Vec<Observation>,
+    pub timeline: Vec<TimelineLine>,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Observation {
+    pub version: u64,
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub observed: Observed,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "PayoutTimelineLine")]
+pub struct TimelineLine {
+    pub version: u64,
+    pub at: Timestamp,
+    pub channel: Option<Channel>,
+    pub from: Option<State>,
+    pub state: State,
+    pub funds: Funds,
+    pub why: String,
+    pub entries: Vec<EntryId>,
+    pub actor: Option<Actor>,
+}
+
+impl Detail {
+    pub fn new(payout: &Payout, steps: Vec<Step>, entries: Vec<Entry>) -> Self {
+        let (mut observations, mut timeline) = (Vec::new(), Vec::new());
+        for Step { version, at, from, state, funds, why, entries, actor, observation } in steps {
+            let channel = observation.as_ref().map(|observed| observed.channel);
+            observations.extend(observation.map(|observed| Observation { version, at, observed }));
+            timeline.push(TimelineLine { version, at, channel, from, state, funds, why, entries, actor });
+        }
+        Self { payout: payout.view(), observations, timeline, entries }
+    }
+}
+
+impl Payout {
+    pub fn view(&self) -> View {
+        let Terms { reference, account, source, money, beneficiary, rail } = self.terms.clone();
+        View {
+            id: self.id.clone(),
+            client: self.client.clone(),
+            reference,
+            account,
+            source,
+            state: self.state,
+            funds: self.funds,
+            money,
+            fee: at_scale(self.fee_posted, money.currency),
+            beneficiary,
+            rail,
+            destination: self.destination.clone(),
+            provider_payout_id: self.provider_payout_id.clone(),
+            provider_status: self.provider_status.clone(),
+            failure_reason: self.failure_reason.clone(),
+            attempts: self.submission.as_ref().map_or(0, |submission| submission.attempts),
+            review: self.review.clone(),
+            proposal: self.proposed().cloned(),
+            waiting_for: match self.waiting_for.clone() {
+                _ if self.awaits_approval() => Some("a second person's approval".into()),
+                None if self.awaits_return() => Some("the bank to return the money".into()),
+                waiting_for => waiting_for,
+            },
+            next_check_at: self.due_at,
+            version: self.version,
+            created_at: self.created_at,
+            updated_at: self.updated_at,
+        }
+    }
+}

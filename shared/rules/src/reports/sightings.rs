@@ -1,0 +1,136 @@
+//! A *sighting* is a line that has a payout's money leave or come back. They are remembered across reports, so that one
+//! payment shown twice is told from two payments.
+
+use std::collections::BTreeMap;
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::format::Format;
+use super::judge::Origin;
+use super::line::{Line, Meaning};
+use crate::ids::ReportId;
+use crate::payouts::approval::Word;
+
+/// Past this, a payout's lines only repeat what is known. Each word has this many, so uploads crowd no evidence out.
+const MAX_SIGHTINGS: usize = 40;
+
+/// Whose books a line is from. Each dates a payment in its own way, so only lines from the same are set side by side.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Books {
+    /// The line has the provider's id, which names one payment.
+    Provider,
+    Statement,
+    /// A table without the provider's ids, which is most likely a bank's.
+    Table,
+}
+
+impl Books {
+    fn of(line: &Line, format: Format) -> Self {
+        match format {
+            Format::Camt053 => Self::Statement,
+            _ if line.provider_payout_id.is_some() => Self::Provider,
+            _ => Self::Table,
+        }
+    }
+}
+
+/// Whether a report may show money leaving a bank account. One that is not known to be the provider's own may.
+pub fn may_be_a_banks(format: Format, origin: Origin) -> bool {
+    origin == Origin::File && matches!(format, Format::Camt053 | Format::Csv | Format::Xlsx)
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Sighting {
+    report: ReportId,
+    line: u64,
+    books: Books,
+    may_be_a_banks: bool,
+    date: Option<Date>,
+
+    is_return: bool,
+    word: Word,
+}
+
+impl Sighting {
+    /// `None` for a line that moves no money.
+    pub fn of(line: &Line, report: &ReportId, format: Format, origin: Origin, word: Word) -> Option<Self> {
+        let is_return = match line.meaning {
+            Meaning::Paid => false,
+            Meaning::Returned => true,
+            // A failure does not say that any money came back.
+            Meaning::Failed | Meaning::Started | Meaning::Unclear | Meaning::NotAPayout => return None,
+        };
+        Some(Self {
+            report: report.clone(),
+            line: line.line,
+            books: Books::of(line, format),
+            may_be_a_banks: may_be_a_banks(format, origin),
+            date: line.date,
+
+            is_return,
+            word,
+        })
+    }
+
+    fn is_same_line(&self, other: &Self) -> bool {
+        self.report == other.report && self.line == other.line
+    }
+
+    fn repeats(&self, other: &Self) -> bool {
+        self.report != other.report && *self == Self { report: self.report.clone(), line: self.line, ..other.clone() }
+    }
+}
+
+/// One payout's sightings, in the order in which they were first made.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sightings(Vec<Sighting>);
+
+impl Sightings {
+    pub fn add(&mut self, new: &Sighting) {
+        if let Some(known) = self.0.iter_mut().find(|known| known.is_same_line(new)) {
+            *known = Sighting { word: known.word.max(new.word), ..new.clone() };
+            return;
+        }
+        let peers: Vec<usize> = (0..self.0.len()).filter(|at| self.0[*at].word == new.word).collect();
+        if let Some(newest) = peers.last().filter(|_| peers.len() >= MAX_SIGHTINGS) {
+            let is_repeat = |at: &&usize| self.0[..**at].iter().any(|earlier| earlier.repeats(&self.0[**at]));
+            self.0.remove(*peers.iter().find(is_repeat).unwrap_or(newest));
+        }
+        self.0.push(new.clone());
+    }
+
+    /// How many payments there were at least, going by `last` and what came before it. What came after is left out,
+    /// so that a line has the same result each time that it is matched.
+    pub fn payments_up_to(&self, last: &Sighting) -> usize {
+        if last.is_return {
+            return 0;
+        }
+        let through = self.0.iter().position(|each| each.is_same_line(last)).map_or(0, |at| at + 1);
+        let paid = || self.0[..through].iter().filter(|each| !each.is_return);
+        let in_its_report = paid().filter(|each| each.report == last.report).count();
+        let in_its_books: Vec<_> = paid().filter(|each| each.books == last.books).collect();
+        if last.books == Books::Provider { in_its_report } else { in_its_report.max(payments(&in_its_books)) }
+    }
+
+    /// Whether a bank has the money leave, and nothing that is believed as much has it come back.
+    pub fn is_debited(&self) -> bool {
+        let at_the_bank = || self.0.iter().filter(|each| each.may_be_a_banks);
+        let is_returned = |debit: &Sighting| at_the_bank().any(|each| each.is_return && each.word >= debit.word);
+        at_the_bank().any(|each| !each.is_return && !is_returned(each))
+    }
+}
+
+/// Lines of one report are different payments, and so are lines of different days.
+fn payments(lines: &[&Sighting]) -> usize {
+    let mut by_day = BTreeMap::<Date, Vec<&Sighting>>::new();
+    for line in lines {
+        line.date.into_iter().for_each(|day| by_day.entry(day).or_default().push(line));
+    }
+    by_day.values().map(|lines| most_in_one_report(lines)).sum::<usize>().max(most_in_one_report(lines))
+}
+
+fn most_in_one_report(lines: &[&Sighting]) -> usize {
+    lines.iter().map(|line| lines.iter().filter(|other| other.report == line.report).count()).max().unwrap_or(0)
+}

@@ -1,0 +1,236 @@
+use axum::extract::State;
+use engine::Stack;
+use engine::idempotency::Idempotent;
+use engine::payouts::create::{self, Adoption};
+use engine::payouts::operator::{self, Acted, Request};
+use engine::payouts::pause;
+use engine::payouts::query::{self, Filter};
+use engine::payouts::recover::{self, Recover, Recovered};
+use platform::store::{Page, PageRequest};
+use rules::ids::PayoutId;
+use rules::money::{Decimal, parse_json_decimal};
+use rules::payouts::decisions::Action;
+use rules::payouts::pause::Pause;
+use rules::payouts::terms::{Beneficiary, Terms};
+use rules::payouts::view::{Detail, View};
+use rules::payouts::{Resolution, Verdict};
+use rules::text::check_text;
+use rules::{Code, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::App;
+use super::answer::{Answer, RawAnswer, RecordedAnswer, ok, raw, recorded};
+use super::caller::{Caller, Operator};
+use super::extract::{Body, Id, Paged, Params, Reason, Why, money};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewPayout {
+    reference: String,
+    account: String,
+    source: String,
+    /// In major units, as a string or a number.
+    #[schemars(with = "Decimal")]
+    amount: Box<RawValue>,
+    currency: String,
+    beneficiary: Beneficiary,
+    rail: Option<String>,
+    /// Needed to adopt, and refused otherwise.
+    provider_payout_id: Option<String>,
+    /// Needed to adopt, and refused otherwise.
+    reason: Option<Reason>,
+}
+
+impl NewPayout {
+    fn split(self) -> Result<(Terms, Option<String>, Option<Reason>)> {
+        let Self { reference, account, source, amount, currency, beneficiary, rail, provider_payout_id, reason } = self;
+        Ok((
+            Terms { reference, account, source, money: money(&amount, &currency)?, beneficiary, rail },
+            provider_payout_id,
+            reason,
+        ))
+    }
+}
+
+pub async fn create(State(stack): App, caller: Caller, Body(new): Body<NewPayout>) -> RecordedAnswer<View, 202> {
+    let (terms, None, None) = new.split()? else {
+        return Err(Code::InvalidRequest
+            .because("provider_payout_id and reason belong to POST /v1/payouts/adopt")
+            .into());
+    };
+    let call = caller.must_be_idempotent("payout", &terms)?;
+    open(&stack, &caller, terms, None, &call).await
+}
+
+async fn open(
+    stack: &Stack,
+    caller: &Caller,
+    terms: Terms,
+    adoption: Option<Adoption>,
+    call: &Idempotent,
+) -> RecordedAnswer<View, 202> {
+    let Caller { client, actor, role, .. } = caller;
+    recorded(create::create(stack, create::Request { client, actor, role: *role, terms, adoption, call }).await?)
+}
+
+pub async fn adopt(State(stack): App, caller: Caller, Body(new): Body<NewPayout>) -> RecordedAnswer<View, 202> {
+    let (terms, Some(provider_payout_id), Some(Reason(reason))) = new.split()? else {
+        return Err(Code::InvalidRequest.because("adopting needs provider_payout_id and reason").into());
+    };
+    let call = caller.must_be_idempotent("adopt", &(&terms, &provider_payout_id))?;
+    open(&stack, &caller, terms, Some(Adoption { provider_payout_id, reason }), &call).await
+}
+
+pub async fn list(
+    State(stack): App,
+    caller: Caller,
+    Params(filter): Params<Filter>,
+    Paged(page): Paged,
+) -> Answer<Page<View>> {
+    ok(query::list(&stack.store, &stack.settings, caller.scope(), &caller.client, &filter, &page).await?)
+}
+
+pub async fn show(State(stack): App, caller: Caller, Id(id): Id<PayoutId>) -> Answer<Detail> {
+    ok(query::detail(&stack.store, &query::get(&stack.store, caller.scope(), &id).await?).await?)
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Version {
+    version: u64,
+}
+
+pub async fn payload(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<PayoutId>,
+    Params(Version { version }): Params<Version>,
+) -> RawAnswer {
+    raw(query::payload(&stack.store, &*stack.blobs, &query::get(&stack.store, caller.scope(), &id).await?, version)
+        .await?)
+}
+
+async fn act(
+    stack: &Stack,
+    caller: &Caller,
+    id: &PayoutId,
+    action: Action,
+    version: Option<u64>,
+) -> RecordedAnswer<Acted> {
+    let call = match version {
+        Some(version) => caller.idempotent(action.name(), &(id, &action, version))?,
+        None => caller.idempotent(action.name(), &(id, &action))?,
+    };
+    let request = Request { scope: caller.scope(), id, actor: &caller.actor, role: caller.role, action, version, call };
+    recorded(operator::act(stack, request).await?)
+}
+
+pub async fn cancel(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<PayoutId>,
+    Body(why): Body<Why>,
+) -> RecordedAnswer<Acted> {
+    act(&stack, &caller, &id, Action::Cancel { reason: why.reason.0 }, None).await
+}
+
+pub async fn review(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<PayoutId>,
+    Body(why): Body<Why>,
+) -> RecordedAnswer<Acted> {
+    act(&stack, &caller, &id, Action::Review { reason: why.reason.0 }, None).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Resolve {
+    outcome: Verdict,
+    reason: Reason,
+    evidence: String,
+    /// With `succeeded`: the fee that the payout really had, in place of any other.
+    #[schemars(with = "Option<Decimal>")]
+    fee: Option<Box<RawValue>>,
+    /// The payout's `version` when you looked at it. If it has changed since, the call is refused.
+    version: Option<u64>,
+    #[serde(default)]
+    dry_run: bool,
+}
+
+pub async fn resolve(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<PayoutId>,
+    Body(resolve): Body<Resolve>,
+) -> RecordedAnswer<Acted> {
+    let Resolve { outcome, reason: Reason(reason), evidence, fee, version, dry_run } = resolve;
+    check_text("evidence", &evidence, 2000)?;
+    let fee = fee.as_deref().map(parse_json_decimal).transpose()?;
+    let resolution = Resolution { outcome, reason, evidence, fee, by: caller.actor.clone() };
+    act(&stack, &caller, &id, Action::Resolve { resolution, dry_run }, version).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Approve {
+    reason: Reason,
+    outcome: Option<Verdict>,
+    /// The payout's `version` when you looked at it. If it or its proposal has changed since, the call is refused.
+    version: Option<u64>,
+    #[serde(default)]
+    dry_run: bool,
+}
+
+pub async fn approve(
+    State(stack): App,
+    caller: Caller,
+    Id(id): Id<PayoutId>,
+    Body(approve): Body<Approve>,
+) -> RecordedAnswer<Acted> {
+    let Approve { reason: Reason(reason), outcome, version, dry_run } = approve;
+    act(&stack, &caller, &id, Action::Approve { reason, outcome, dry_run }, version).await
+}
+
+fn stored_name<'a>(stack: &'a Stack, source: &Option<String>) -> Result<Option<&'a str>> {
+    source.as_ref().map(|name| Ok(stack.settings.source(name)?.name.as_str())).transpose()
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewPause {
+    source: Option<String>,
+    reason: Reason,
+}
+
+/// Answers with the pauses that are then in force.
+pub async fn pause(State(stack): App, caller: Operator, Body(new): Body<NewPause>) -> Answer<Page<Pause>> {
+    pause::pause(&stack.store, &stack.host, stored_name(&stack, &new.source)?, &new.reason.0, &caller.actor).await?;
+    pauses(State(stack), Paged(PageRequest::full(None))).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Resume {
+    source: Option<String>,
+    #[expect(dead_code, reason = "the audit trail reads it from the body")]
+    reason: Reason,
+    /// The `version` of the pause to lift. Without it, the only pause is lifted, or else your own.
+    version: Option<u64>,
+}
+
+/// Answers with the pauses that are still in force.
+pub async fn resume(State(stack): App, caller: Operator, Body(resume): Body<Resume>) -> Answer<Page<Pause>> {
+    pause::resume(&stack.store, &stack.host, stored_name(&stack, &resume.source)?, resume.version, &caller.actor)
+        .await?;
+    pauses(State(stack), Paged(PageRequest::full(None))).await
+}
+
+pub async fn pauses(State(stack): App, Paged(page): Paged) -> Answer<Page<Pause>> {
+    ok(page.cut(pause::list(&stack).await?)?)
+}
+
+pub async fn recover(State(stack): App, caller: Operator, Body(request): Body<Recover>) -> Answer<Recovered> {
+    ok(recover::recover(&stack, &caller.actor, &request).await?)
+}
