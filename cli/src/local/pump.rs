@@ -41,7 +41,8 @@ pub async fn invoke(stack: &Stack, queue: Queue, batch: Vec<Received>) -> Vec<St
 
 fn record(message: &Received) -> SqsMessage {
     let mut record = SqsMessage::default();
-    (record.message_id, record.receipt_handle) = (Some(message.id.clone()), Some(message.receipt.clone()));
+    record.message_id = Some(message.id.clone());
+    record.receipt_handle = Some(message.receipt.clone());
     record.body = Some(message.body.clone());
     record.attributes.insert("ApproximateReceiveCount".into(), message.receives.to_string());
     record.attributes.extend(message.group.clone().map(|group| ("MessageGroupId".into(), group)));

@@ -191,7 +191,8 @@ impl Sandbox {
     /// Gives a new payout its id and its future.
     fn begin(&self, script: &Script, mut payout: BookedPayout) -> BookedPayout {
         let (now, step) = (self.host().now(), Duration::from_millis(script.step_ms));
-        (payout.id, payout.created) = (format!("{}{}", self.dialect.id_prefix(), &self.host().random_id()[..14]), now);
+        payout.id = format!("{}{}", self.dialect.id_prefix(), &self.host().random_id()[..14]);
+        payout.created = now;
         payout.fee = script.fee;
         payout.future =
             script.outcome.phases().iter().zip(1..).map(|(phase, steps)| (now + step * steps, *phase)).collect();

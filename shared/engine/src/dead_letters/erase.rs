@@ -54,6 +54,8 @@ pub async fn erase(store: &Store, blobs: &dyn Blobs, mut letter: Letter, stored:
     }
     let unchanged = Condition::Version(letter.version);
     // The detail can quote the message.
-    (letter.detail, letter.erased, letter.version) = (String::new(), Some(order.of(digest)), letter.version + 1);
+    letter.detail = String::new();
+    letter.erased = Some(order.of(digest));
+    letter.version += 1;
     store.write_or_start_again(Write::Put(letter.item(order.at), unchanged), "erasing a copy").await.map(|()| true)
 }

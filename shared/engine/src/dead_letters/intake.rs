@@ -98,7 +98,9 @@ pub async fn keep(stack: &Stack, failed: Failed<'_>, cause: &Error) -> Result<()
         let unchanged = Condition::Version(letter.version);
         // A redriven message can fail again before its letter has been closed.
         letter.record_sent();
-        (letter.reason, letter.detail, letter.erased) = (cause.code(), cause.to_string(), None);
+        letter.reason = cause.code();
+        letter.detail = cause.to_string();
+        letter.erased = None;
         letter.attempts = letter.attempts.saturating_add(failed.record.receives);
         letter.record(Happening { at: now, state: State::Open, reason: label(&cause.code()), actor: None });
         let item = letter.item(now).with_body(&*stack.blobs, message.clone().into(), None).await?;

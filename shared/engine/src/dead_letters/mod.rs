@@ -123,7 +123,8 @@ impl Letter {
             // The first failure is the one worth keeping.
             self.history.remove(1);
         }
-        (self.state, self.version) = (happening.state, self.version + 1);
+        self.state = happening.state;
+        self.version += 1;
         self.history.push(happening);
     }
 

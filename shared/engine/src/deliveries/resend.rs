@@ -40,8 +40,10 @@ fn check_enabled(endpoint: &Endpoint) -> Result<()> {
 /// Starts the delivery's schedule afresh. False if it changed meanwhile.
 async fn restart(stack: &Stack, delivery: &mut Delivery, stored: &Item) -> Result<bool> {
     let now = stack.host.now();
-    (delivery.state, delivery.failures, delivery.started_at, delivery.next_attempt_at) =
-        (State::Pending, 0, now, Some(at_once(now)));
+    delivery.state = State::Pending;
+    delivery.failures = 0;
+    delivery.started_at = now;
+    delivery.next_attempt_at = Some(at_once(now));
     let written = stack.store.write(&[delivery::next_write(delivery, stored, now)]).await?.is_written();
     Pointer::new(delivery::lane(delivery), stored.key()).wake_at(&stack.host, &*stack.queues, now).await;
     Ok(written)

@@ -194,7 +194,8 @@ impl<'a> Delivery<'a> {
             return Ok((event, Effects::default()));
         }
         if let Some(prepared) = &payout {
-            (event.payout_id, event.expires_at) = (Some(prepared.payout.id.clone()), None);
+            event.payout_id = Some(prepared.payout.id.clone());
+            event.expires_at = None;
         }
         let order = ordering::admit(self.stack, self.source, &mut event, self.body).await?;
         Ok((event, Effects { payout, order }))

@@ -61,7 +61,9 @@ pub async fn inject_duplicate(stack: &Stack, scope: Scope<'_>, source_hash: &Sou
     }
     let mut envelope = Envelope::new(&stack.host, source, Origin::Drill);
     let body = item.body(&*stack.blobs).await?;
-    (envelope.shadow, envelope.place, envelope.headers) = (event.shadow, Some(0), event.headers);
+    envelope.shadow = event.shadow;
+    envelope.place = Some(0);
+    envelope.headers = event.headers;
     let layout = &source.provider.layout;
     let identity = layout.read(&source.registration, envelope.arrival(), &body)?.identity;
     let mut first_keys = vec![event::source_hash(&source.name, &identity)];

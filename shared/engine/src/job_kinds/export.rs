@@ -64,8 +64,9 @@ impl JobKind for Export {
             csv.extend(sheet::csv(entries.iter().flat_map(Entry::csv_rows)));
             at.entries += entries.len();
             if entries.len() < READ_CHUNK {
-                (is_last, at.account_page, at.progress) =
-                    (listed.next_cursor.is_none(), listed.next_cursor, Progress::default());
+                is_last = listed.next_cursor.is_none();
+                at.account_page = listed.next_cursor;
+                at.progress = Progress::default();
             }
         }
         at.parts.push(stack.blobs.keep(csv.into(), IN_TRANSIT).await?);

@@ -52,8 +52,10 @@ impl Change {
     }
 
     pub fn end(&mut self, stack: &Stack, status: Status, result: Option<Value>) {
-        (self.job.status, self.job.due_at, self.job.finished_at, self.result) =
-            (status, None, Some(stack.host.now()), result);
+        self.job.status = status;
+        self.job.due_at = None;
+        self.job.finished_at = Some(stack.host.now());
+        self.result = result;
         self.job.checkpoint = Value::Null;
         self.writes
             .extend((0..self.was_done).map(|position| Write::Delete(self.job.result_key(position), Condition::Always)));

@@ -120,7 +120,8 @@ impl Runner<'_> {
     async fn finish_file(&self, change: &mut Change, outcome: Result<Value, Failure>) -> Result<()> {
         let (stack, position) = (self.stack, change.job.done);
         let (result, error) = outcome.map_or_else(|failure| (Value::Null, Some(failure)), |result| (result, None));
-        (change.job.done, change.job.checkpoint) = (position + 1, Value::Null);
+        change.job.done = position + 1;
+        change.job.checkpoint = Value::Null;
         if let Some(file) = change.job.files.get_mut(position) {
             file.error = error.clone();
             let file = file.name.clone();

@@ -52,6 +52,12 @@ struct KeyClaim {
     version: u64,
 }
 
+enum BusinessKey {
+    NotGiven,
+    Free(KeyClaim),
+    HeldBy(Box<View>),
+}
+
 /// Answers with the new job, or with the one that has its key unless that one failed or was cancelled.
 pub async fn submit(
     stack: &Stack,
@@ -75,8 +81,9 @@ pub async fn submit(
     let (mut contention, mut attached) = (Contention::new(&stack.host), None);
     loop {
         let claim = match claim_key(stack, client, by, &submission, content.as_deref()).await? {
-            Ok(claim) => claim,
-            Err(holder) => return Ok(holder),
+            BusinessKey::NotGiven => None,
+            BusinessKey::Free(claim) => Some(claim),
+            BusinessKey::HeldBy(job) => return Ok(*job),
         };
         let mut files = match &attached {
             Some(files) => Vec::clone(files),
@@ -147,15 +154,14 @@ async fn check(stack: &Stack, kind: &dyn JobKind, client: &str, submission: &mut
     Ok(params)
 }
 
-/// What must be written to hold the submission's key, or the job that holds it already.
 async fn claim_key(
     stack: &Stack,
     client: &str,
     by: Option<&Actor>,
     submission: &Submission,
     content: Option<&str>,
-) -> Result<Result<Option<KeyClaim>, View>> {
-    let Some(name) = &submission.key else { return Ok(Ok(None)) };
+) -> Result<BusinessKey> {
+    let Some(name) = &submission.key else { return Ok(BusinessKey::NotGiven) };
     let key =
         Key::new(format!("job_key#{}", digest(&[client, &submission.kind, name, content.unwrap_or_default()])), "job");
     // What a file counts for depends on who sent it, so one key's job never stands in for another's, or for ours.
@@ -163,10 +169,12 @@ async fn claim_key(
         let is_trusted = job.submitted_by.as_ref().is_none_or(|first| by.is_some_and(|by| by.id == first.id));
         !matches!(job.status, Status::Failed | Status::Cancelled) && (content.is_none() || is_trusted)
     };
-    let Some(item) = stack.store.get(&key).await? else { return Ok(Ok(Some(KeyClaim { key, version: 0 }))) };
+    let Some(item) = stack.store.get(&key).await? else { return Ok(BusinessKey::Free(KeyClaim { key, version: 0 })) };
     match query::find(&stack.store, &stack.host, Scope::Everyone, &item.doc()?).await? {
-        Some((job, stored)) if stands_in(&job) => query::detail(&*stack.blobs, &job, &stored).await.map(Err),
-        _ => Ok(Ok(Some(KeyClaim { key, version: item.number("version")?.try_into().unwrap_or(0) }))),
+        Some((job, stored)) if stands_in(&job) => {
+            query::detail(&*stack.blobs, &job, &stored).await.map(|job| BusinessKey::HeldBy(job.into()))
+        }
+        _ => Ok(BusinessKey::Free(KeyClaim { key, version: item.number("version")?.try_into().unwrap_or(0) })),
     }
 }
 

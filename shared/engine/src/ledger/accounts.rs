@@ -144,7 +144,8 @@ impl Progress {
     }
 
     pub fn pass(&mut self, entry: &Entry) {
-        (self.after, self.sums) = (Some(entry.id.clone()), self.sums.plus(entry));
+        self.after = Some(entry.id.clone());
+        self.sums = self.sums.plus(entry);
     }
 
     /// Passes a chunk of the entries made before `until`. True when none is left.

@@ -14,6 +14,7 @@ use super::accounts;
 use super::keys::{balance_key, corrected_key, entry_key};
 use super::posting::{post, post_if};
 use crate::idempotency::{Idempotent, Recorded};
+use crate::stack::Stack;
 
 /// The entry that a deposit posted.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -49,8 +50,7 @@ pub async fn deposit(
 
 /// Undoes a deposit with an opposite entry, once. A payout's entries change by resolving the payout.
 pub async fn correct(
-    store: &Store,
-    host: &Host,
+    stack: &Stack,
     client: &str,
     name: &str,
     entry_id: &EntryId,
@@ -58,6 +58,7 @@ pub async fn correct(
     actor: &Actor,
     call: &Idempotent,
 ) -> Result<Recorded<Entry>> {
+    let (store, host) = (&stack.store, &stack.host);
     let balances = accounts::balances(store, client, name).await?;
     let keys: Vec<_> = balances.iter().map(|balance| entry_key(&balance.account, entry_id)).collect();
     let wrong = store.get_many(&keys).await?.pop();

@@ -37,7 +37,8 @@ pub struct Sides {
 
 impl Sides {
     fn add(&mut self, other: Self) {
-        (self.debits, self.credits) = (self.debits + other.debits, self.credits + other.credits);
+        self.debits += other.debits;
+        self.credits += other.credits;
     }
 }
 

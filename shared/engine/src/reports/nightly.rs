@@ -86,7 +86,8 @@ async fn advance(stack: &Stack, source: &Source, mut nights: Nights) -> Result<(
         nights.unfinished.extend((job.status != Status::Completed).then_some(day));
     }
     let unchanged = Condition::Version(nights.version);
-    (nights.version, nights.looked_at) = (nights.version + 1, now);
+    nights.version += 1;
+    nights.looked_at = now;
     stack
         .store
         .write(&[Write::Put(Item::new(&key(source), &nights).versioned(nights.version), unchanged)])

@@ -93,7 +93,8 @@ impl Envelope {
 
     /// The queue message that carries `body`.
     pub async fn seal(mut self, blobs: &dyn Blobs, body: Bytes) -> Result<String> {
-        (self.body, self.body_ref) = (None, None);
+        self.body = None;
+        self.body_ref = None;
         if body.len() > MAX_INLINE_BODY_BYTES {
             let key = blob_key(&self.trace_id, self.place);
             blobs.put(&key, body).await?;

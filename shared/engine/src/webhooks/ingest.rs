@@ -85,8 +85,9 @@ impl Ingest {
             return Ok(acknowledgement(source));
         }
         let mut envelope = Envelope::new(&self.platform.host, source, Origin::Webhook);
-        (envelope.trace_id, envelope.secret, envelope.headers) =
-            (trace_id.clone(), Some(verified.by), verified.headers);
+        envelope.trace_id = trace_id.clone();
+        envelope.secret = Some(verified.by);
+        envelope.headers = verified.headers;
         envelope.received_at = trace::received_at(trace_id).unwrap_or(envelope.received_at);
         let queued =
             tokio::time::timeout(self.platform.settings.ingest.ack_timeout(), self.enqueue(envelope, body)).await;

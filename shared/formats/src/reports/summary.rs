@@ -36,7 +36,8 @@ pub struct Period {
 
 fn widen(period: &mut Option<Period>, day: Date) {
     let Period { first, last } = period.get_or_insert(Period { first: day, last: day });
-    (*first, *last) = (day.min(*first), day.max(*last));
+    *first = day.min(*first);
+    *last = day.max(*last);
 }
 
 /// Where every reader puts its lines.

@@ -43,7 +43,8 @@ impl Aws {
         let identity = self.credentials.clone().into();
         let mut settings = SigningSettings::default();
         let body = if in_url_for.is_some() {
-            (settings.signature_location, settings.expires_in) = (SignatureLocation::QueryParams, in_url_for);
+            settings.signature_location = SignatureLocation::QueryParams;
+            settings.expires_in = in_url_for;
             SignableBody::UnsignedPayload
         } else {
             // S3 demands this header, and checks the body against it.

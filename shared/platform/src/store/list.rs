@@ -169,7 +169,8 @@ impl Store {
             let low = listing.since.map_or(" ".into(), sortable);
             let mut range = Range::between(partition, low, listing.until.map_or(LAST.into(), sortable));
             // Going backwards, the range includes `after` itself.
-            (range.index, range.limit) = (Some(listing.index.names()), limit + 1);
+            range.index = Some(listing.index.names());
+            range.limit = limit + 1;
             match (after, listing.oldest_first) {
                 (Some(after), true) => range = range.after(after),
                 (Some(after), false) => range.high = range.high.min(format!("{after} ")),

@@ -149,6 +149,10 @@ pub struct Observation {
 }
 
 impl Observation {
+    /// Whether it comes from a check that began after the payout was at `version`, and so can answer what was known then.
+    pub fn was_asked_for_after(&self, version: u64) -> bool {
+        self.check.is_some_and(|began_at| began_at > version)
+    }
     pub fn new(channel: Channel, finding: Finding, raw: Bytes) -> Self {
         Self { channel, finding, id: None, check: None, line: None, retry_after: None, raw }
     }

@@ -92,7 +92,5 @@ pub async fn correct(
 ) -> RecordedAnswer<Entry, 201> {
     check_name("entry", &entry)?;
     let call = caller.must_be_idempotent("correct", &(&id, &entry, &reason))?;
-    recorded(
-        manual::correct(&stack.store, &stack.host, &caller.client, &id, &entry, &reason, &caller.actor, &call).await?,
-    )
+    recorded(manual::correct(&stack, &caller.client, &id, &entry, &reason, &caller.actor, &call).await?)
 }

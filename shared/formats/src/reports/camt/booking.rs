@@ -73,7 +73,8 @@ impl Movement {
         self.transacted = self.transacted.or(entry.transacted);
         self.booked = self.booked.filter(|money| !money.amount.is_zero()).or(entry.booked);
         if self.fee().is_none() {
-            (self.charges_total, self.includes_charges) = (entry.fee(), entry.includes_charges);
+            self.charges_total = entry.fee();
+            self.includes_charges = entry.includes_charges;
         }
     }
 

@@ -53,7 +53,8 @@ impl<C: Copy + PartialEq + Serialize> Convention<C> {
                 Some(chosen) if chosen != way => Err(self.contradiction(chosen, way, text)),
                 Some(_) => Ok(Some(value)),
                 None => {
-                    (self.chosen, self.shown_by) = (Some(way), Some(excerpt(text)));
+                    self.chosen = Some(way);
+                    self.shown_by = Some(excerpt(text));
                     Ok(Some(value))
                 }
             },

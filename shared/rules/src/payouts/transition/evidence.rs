@@ -155,7 +155,7 @@ impl Transition<'_> {
     fn is_fresh(&self, observation: &Observation) -> bool {
         let known_at =
             self.payout.closed.map(|closed| closed.version).max(self.payout.doubt.map(|doubt| doubt.version));
-        observation.channel.is_status_api() && observation.check.is_some() && observation.check > known_at
+        observation.channel.is_status_api() && observation.was_asked_for_after(known_at.unwrap_or(0))
     }
 
     fn on_success(&mut self, channel: Channel) {

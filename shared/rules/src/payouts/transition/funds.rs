@@ -28,8 +28,12 @@ impl Transition<'_> {
     fn close(&mut self, state: State, funds: Funds, by: ClosedBy) {
         let closed = Closed { by, at: self.context.now, version: self.payout.version };
         let payout = &mut self.payout;
-        (payout.state, payout.funds, payout.closed) = (state, funds, Some(closed));
-        (payout.doubt, payout.review, payout.waiting_for) = (None, None, None);
+        payout.state = state;
+        payout.funds = funds;
+        payout.closed = Some(closed);
+        payout.doubt = None;
+        payout.review = None;
+        payout.waiting_for = None;
     }
 
     pub(super) fn reserve(&mut self, shortfall: Decimal) {

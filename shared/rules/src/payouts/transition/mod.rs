@@ -164,7 +164,8 @@ impl Transition<'_> {
             // No attempt has had any effect, so the key that counts is this one.
             submission.live = live;
         }
-        (submission.attempts, submission.unanswered) = (submission.attempts + 1, submission.unanswered + 1);
+        submission.attempts += 1;
+        submission.unanswered += 1;
         submission.last_at = now;
         let why = format!("attempt {} to send it", submission.attempts);
         self.payout.state = State::Submitted;

@@ -74,7 +74,7 @@ impl Transition<'_> {
             _ if payout.awaits_approval() => None,
             _ if payout.asked_at_version == payout.version => Some(at_once(now)),
             Input::Lease { .. } => Some(now + LEASE),
-            Input::Observe(observation) if observation.check > Some(payout.asked_at_version) => {
+            Input::Observe(observation) if observation.was_asked_for_after(payout.asked_at_version) => {
                 let was_answered = matches!(observation.finding, Finding::Payout(_));
                 self.next_check(was_answered).map(|at| at.max(now + observation.retry_after.unwrap_or_default()))
             }
