@@ -263,3 +263,19 @@ async fn a_renamed_sources_letters_are_found_by_either_name() {
         assert_eq!(found["data"].as_array().unwrap().len(), 1);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_closed_letter_expires_unless_erasure_needs_it_to_find_a_blob() {
+    for (padding_kib, expires) in [(1, true), (40, false), (800, false)] {
+        let world = World::new().await;
+        let mut event = entry("evt_1", "not an amount");
+        event["padding"] = "x".repeat(padding_kib << 10).into();
+        world.deliver("feed", &event).await;
+        let id = column(&world.all("/v1/dead-letters", json!({})).await, "/id").remove(0);
+        let will_expire = || world.items("letter#")[0].get("expires_at").is_some();
+        world.post(&format!("/v1/dead-letters/{id}/discard"), json!({"reason": "r"})).await.ok();
+        assert_eq!(will_expire(), expires, "{padding_kib}");
+        world.post(&format!("/v1/dead-letters/{id}/erase"), json!({"reason": "r"})).await.ok();
+        assert!(will_expire());
+    }
+}

@@ -1,11 +1,13 @@
 //! Calls a stack's API, local or deployed, in plain JSON. The commands read its answers into the API's types.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use bytes::Bytes;
 use http::Method;
+use serde::Deserialize;
 use serde_json::Value;
 use shared::engine::idempotency::REPLAYED_HEADER;
 use shared::formats::sheet::one_line;
@@ -13,11 +15,10 @@ use shared::platform::http::{Transport, is_loopback};
 use shared::platform::secrets::{ExposeSecret, Secret};
 use shared::platform::store::Page;
 use shared::providers::Headers;
-use shared::rules::Error;
 use shared::rules::error::Cause;
-use shared::rules::text::label;
+use shared::rules::{Code, Error};
+
 use shared::rules::wire::{Request, Response, form};
-use shared::web::api::models::ErrorBody;
 
 /// Just past API Gateway's own.
 const TIMEOUT: Duration = Duration::from_secs(35);
@@ -155,8 +156,30 @@ fn successful(response: Response) -> anyhow::Result<Bytes> {
     if response.status().is_success() {
         return Ok(response.into_body());
     }
-    match serde_json::from_slice(response.body()) {
-        Ok(ErrorBody { error, message }) => bail!("{}: {}", label(&error), one_line(&message)),
-        Err(_) => bail!("the server answered {}; is this the stack's ApiUrl?", response.status()),
+    let refusal = serde_json::from_slice::<Refusal>(response.body());
+    let refusal =
+        refusal.map_err(|_| anyhow!("the server answered {}; is this the stack's ApiUrl?", response.status()))?;
+    Err(refusal.into())
+}
+
+/// The API's error. Its code stays text, so that one from a newer stack is still shown with its message.
+#[derive(Debug, Deserialize)]
+pub struct Refusal {
+    error: String,
+    message: String,
+}
+
+impl Refusal {
+    /// `None` if the API did not answer, or answered with a code that this release does not know.
+    pub fn code_of(error: &anyhow::Error) -> Option<Code> {
+        serde_json::from_value(error.downcast_ref::<Self>()?.error.as_str().into()).ok()
     }
 }
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", one_line(&self.error), one_line(&self.message))
+    }
+}
+
+impl std::error::Error for Refusal {}

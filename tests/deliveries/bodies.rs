@@ -59,6 +59,21 @@ async fn a_body_expires_once_it_is_delivered_and_not_before() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn what_was_held_for_an_endpoint_goes_once_the_endpoint_is_deleted() {
+    let world = World::new().await;
+    let receiver = Receiver::new(&world, "shop");
+    receiver.answer_status(410);
+    let endpoint = world.register(&receiver.url, &["webhook.*"]).await;
+    deliver_large(&world).await;
+    world.repeat(2, DAY * 31).await;
+    assert_eq!((lifetimes(&world), receiver.bodies().len()), (vec!["kept".to_owned()], 1));
+
+    world.call(ADMIN, &format!("DELETE {}", path(&endpoint, "")), Value::Null, None).await.ok();
+    world.after(DAY * 31).await;
+    assert_eq!((lifetimes(&world), world.items("delivery#")), (vec![], vec![]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_delivered_body_that_is_resent_and_fails_is_kept_again() {
     let world = World::new().await;
     let receiver = Receiver::new(&world, "shop");

@@ -76,7 +76,7 @@ pub enum Action {
         #[arg(long, default_value_t = 50)]
         limit: usize,
     },
-    /// Show one with its history
+    /// Show one with its history and, for a webhook, its body
     Show {
         #[arg(value_parser = id)]
         id: String,
@@ -117,7 +117,12 @@ impl Action {
             }
             Self::Show { id } => {
                 let detail = remote.get(&format!("/v1/dead-letters/{id}")).await?;
-                remote.show(&detail, |detail: &DeadLetterDetail| show(&detail.letter))
+                remote.show(&detail, |detail: &DeadLetterDetail| {
+                    show(&detail.letter);
+                    if let Some(body) = detail.webhook_body() {
+                        say(format!("\n{}", String::from_utf8_lossy(&body)));
+                    }
+                })
             }
             Self::Redrive { id, filter, limit, rate, dry_run } => {
                 let request = RedriveRequest { id, filter, limit, rate_per_s: rate, dry_run };

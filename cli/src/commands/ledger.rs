@@ -1,4 +1,3 @@
-use anyhow::Context;
 use http::Method;
 use jiff::Timestamp;
 use serde_json::json;
@@ -15,7 +14,7 @@ use super::answer::Answer;
 use super::args::{Period, id, time};
 use super::remote::Remote;
 use super::{Exit, verdict};
-use crate::client::Posted;
+use crate::client::{Posted, Refusal};
 use crate::screen::{self, Columns, say, text, text_if_set};
 
 const ACCOUNTS: &Columns<Balance> = &[
@@ -122,6 +121,14 @@ fn show_entry(entry: &Entry, amount: Option<Decimal>) {
     ]);
 }
 
+/// Unless the API refused it outright, the deposit may have been made.
+fn unconfirmed(error: anyhow::Error, key: &str) -> anyhow::Error {
+    if Refusal::code_of(&error).is_some_and(|code| code.status().is_client_error()) {
+        return error;
+    }
+    error.context(format!("the deposit was not confirmed (repeat it with --key {key})"))
+}
+
 fn say_nothing_was_posted(remote: &Remote, what: &str, earlier: &Entry) {
     let notice = format!("Nothing new was posted: this {what} was made earlier, at {}.", earlier.at);
     if remote.json { screen::note(notice) } else { say(format!("\n{notice}")) }
@@ -146,8 +153,8 @@ impl Action {
                 let key = key.map_or_else(|| Host::system().map(|host| host.random_id()), Ok)?;
                 let body = json!({"amount": amount, "currency": currency});
                 let posted = remote.post_keyed(&format!("/v1/accounts/{account}/deposits"), body, &key).await;
-                let unconfirmed = || format!("the deposit was not confirmed (repeat it with --key {key})");
-                let Posted::<Answer<Deposited>> { answer, is_replay } = posted.with_context(unconfirmed)?;
+                let Posted::<Answer<Deposited>> { answer, is_replay } =
+                    posted.map_err(|error| unconfirmed(error, &key))?;
                 remote.show(&answer, |deposited| show_entry(&deposited.entry, Some(deposited.amount)))?;
                 if is_replay {
                     say_nothing_was_posted(&remote, "deposit", &answer.entry);

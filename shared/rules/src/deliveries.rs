@@ -66,6 +66,11 @@ impl Delivery {
         self.next_attempt_at.is_some_and(|at| at <= now)
     }
 
+    /// Whether it is kept undelivered until someone resends it.
+    pub fn is_set_aside(&self) -> bool {
+        matches!(self.state, State::Failed | State::Held)
+    }
+
     pub fn rest(&mut self, state: State) {
         self.state = state;
         self.next_attempt_at = None;

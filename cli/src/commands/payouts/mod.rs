@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 use shared::engine::payouts::operator::Acted;
+use shared::rules::Code;
 use shared::rules::payouts::State;
 use shared::rules::payouts::view::{Detail, View as Payout};
 use shared::rules::text::sha256;
@@ -18,7 +19,7 @@ use super::args::{Period, id, time};
 use super::erase::Erase;
 use super::remote::Remote;
 use super::{Exit, verdict};
-use crate::client::Posted;
+use crate::client::{Posted, Refusal};
 use crate::confirm;
 use crate::screen::say;
 
@@ -54,6 +55,16 @@ fn field(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Terms {
+    /// Someone who gave no key cannot act on a refusal that speaks of one.
+    fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        if self.key.is_some() || Refusal::code_of(&error) != Some(Code::IdempotencyConflict) {
+            return error;
+        }
+        anyhow::anyhow!(
+            "IDEMPOTENCY_CONFLICT: a payout with this reference was made on other terms. `settlehook find` shows it; \
+             another payout needs another reference"
+        )
+    }
     fn idempotency_key(&self) -> String {
         self.key.clone().unwrap_or_else(|| format!("reference-{}", sha256(self.reference.as_bytes())))
     }
@@ -256,7 +267,8 @@ async fn list_in_review(remote: &Remote, by: SortBy) -> Exit {
 async fn create_or_adopt(remote: &Remote, terms: &Terms, adoption: Option<Adoption>) -> Exit {
     let path = if adoption.is_some() { "/v1/payouts/adopt" } else { "/v1/payouts" };
     let new = NewPayout { terms, beneficiary: terms.beneficiary.iter().cloned().collect(), adoption };
-    let Posted::<Answer<Payout>> { answer, is_replay } = remote.post_keyed(path, new, &terms.idempotency_key()).await?;
+    let posted = remote.post_keyed(path, new, &terms.idempotency_key()).await;
+    let Posted::<Answer<Payout>> { answer, is_replay } = posted.map_err(|error| terms.explain(error))?;
     if !is_replay {
         return remote.show(&answer, |payout| {
             show::fields(payout);

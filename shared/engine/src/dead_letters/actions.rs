@@ -12,6 +12,7 @@ use rules::scope::Scope;
 use rules::text::{self, label};
 use rules::{Code, Error, Result};
 
+use super::intake::blob_of;
 use super::{Happening, Letter, State, get};
 use crate::stack::Stack;
 use crate::webhooks::envelope::Envelope;
@@ -74,12 +75,21 @@ impl Open {
         Ok(String::from_utf8_lossy(&self.item.body(&*stack.blobs).await?).into_owned())
     }
 
+    /// Whether its message is in a blob, or refers to one.
+    async fn has_blob(&self, stack: &Stack) -> Result<bool> {
+        if self.item.blob().is_some() {
+            return Ok(true);
+        }
+        Ok(blob_of(&serde_json::from_str(&self.message(stack).await?).unwrap_or_default()).is_some())
+    }
+
     /// Stores the edited letter. False if someone else has changed it first.
     pub async fn change(&mut self, stack: &Stack, edit: impl FnOnce(&mut Letter)) -> Result<bool> {
         let (version, write_id) = (self.letter.version, stack.host.random_id());
         edit(&mut self.letter);
         self.letter.version = version + 1;
-        let item = self.letter.item(stack.host.now()).with_body_of(&self.item).with_text(WRITE_ID, write_id.clone());
+        let item = self.letter.item(stack.host.now(), self.has_blob(stack).await?);
+        let item = item.with_body_of(&self.item).with_text(WRITE_ID, write_id.clone());
         if stack.store.write(&[Write::Put(item, Condition::Version(version))]).await?.is_written() {
             return Ok(true);
         }

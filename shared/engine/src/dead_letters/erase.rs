@@ -57,5 +57,8 @@ pub async fn erase(store: &Store, blobs: &dyn Blobs, mut letter: Letter, stored:
     letter.detail = String::new();
     letter.erased = Some(order.of(digest));
     letter.version += 1;
-    store.write_or_start_again(Write::Put(letter.item(order.at), unchanged), "erasing a copy").await.map(|()| true)
+    store
+        .write_or_start_again(Write::Put(letter.item(order.at, false), unchanged), "erasing a copy")
+        .await
+        .map(|()| true)
 }

@@ -140,11 +140,11 @@ impl Letter {
         self.reason == Code::Conflict && (self.state != State::Open || self.sending.is_some())
     }
 
-    /// The item, still without its body.
-    fn item(&self, now: Timestamp) -> Item {
+    /// The item, still without its body. A letter's blobs never expire, so one that `has_blob` stays for erasure to find.
+    fn item(&self, now: Timestamp, has_blob: bool) -> Item {
         let item = Item::new(&key(&self.id), self)
             .versioned(self.version)
-            .expiring((self.state != State::Open).then(|| now + CLOSED_LIFE))
+            .expiring((self.state != State::Open && !has_blob).then(|| now + CLOSED_LIFE))
             .listed(Index::All, partition(Scope::Everyone, self.state), self.created_at, &self.id);
         match self.about.client.as_deref() {
             Some(client) => {

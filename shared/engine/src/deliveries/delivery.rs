@@ -12,6 +12,8 @@ use rules::time::DAY;
 use rules::{Code, Result};
 
 pub(super) const DELIVERED_LIFE: Duration = Duration::from_secs(30 * DAY.as_secs());
+/// A delivery that is set aside goes when its endpoint has. Deleting an endpoint cannot wait to find them all.
+const LOOK_FOR_ENDPOINT_EVERY: Duration = Duration::from_secs(30 * DAY.as_secs());
 
 pub(super) fn key(id: &DeliveryId) -> Key {
     Key::new(format!("delivery#{id}"), "delivery")
@@ -41,10 +43,11 @@ pub(super) fn lane(delivery: &Delivery) -> Lane {
 pub(super) fn next_item(delivery: &mut Delivery, now: Timestamp) -> (Item, Condition) {
     let unchanged = Condition::Version(delivery.version);
     delivery.version += 1;
+    let due_at = delivery.next_attempt_at.or(delivery.is_set_aside().then(|| now + LOOK_FOR_ENDPOINT_EVERY));
     let item = Item::new(&key(&delivery.id), delivery)
         .versioned(delivery.version)
         .expiring((delivery.state == State::Delivered).then(|| now + DELIVERED_LIFE))
-        .due(&lane(delivery), delivery.next_attempt_at, 0)
+        .due(&lane(delivery), due_at, 0)
         .listed(Index::All, format!("deliveries#{}", delivery.subject), delivery.created_at, &delivery.id)
         .listed(Index::Client, format!("deliveries#{}", delivery.endpoint), delivery.created_at, &delivery.id);
     (item, unchanged)

@@ -118,10 +118,8 @@ impl Notifier<'_> {
 
     async fn resume(&self, item: Item) -> Result<Again> {
         let delivery: Delivery = item.doc()?;
-        if !delivery.is_due(self.stack.host.now()) {
-            return Ok(None);
-        }
-        let place = self.place(&delivery.client, &delivery.endpoint).await;
+        let is_due = delivery.is_due(self.stack.host.now());
+        let place = if is_due { self.place(&delivery.client, &delivery.endpoint).await } else { None };
         self.go_on(self.room.with_storage(self.take_up(item, place.is_some()).boxed()).await?).await
     }
 
@@ -176,7 +174,7 @@ impl Notifier<'_> {
     async fn take_up(&self, stored: Item, has_place: bool) -> Result<Next> {
         let stack = self.stack;
         let mut delivery: Delivery = stored.doc()?;
-        if !delivery.is_due(stack.host.now()) {
+        if !delivery.is_due(stack.host.now()) && !delivery.is_set_aside() {
             return Ok(Next::Wait(None));
         }
         let Some(endpoint) = endpoints::find(&stack.store, &delivery.endpoint).await? else {
@@ -185,6 +183,10 @@ impl Notifier<'_> {
             }
             return stack.store.delete(stored.key()).await.map(|()| Next::Wait(None));
         };
+        if delivery.is_set_aside() {
+            let look_again = delivery::next_write(&mut delivery, &stored, stack.host.now());
+            return stack.store.write(&[look_again]).await.map(|_| Next::Wait(None));
+        }
         self.lease(&mut delivery, &endpoint, has_place);
         if !stack.store.write(&[delivery::next_write(&mut delivery, &stored, stack.host.now())]).await?.is_written() {
             return Ok(Next::Wait(None));

@@ -1,5 +1,6 @@
 //! The answers that only the API makes. The console and the CLI read them, beside the engine's own types.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use engine::dead_letters::Letter;
 use engine::events::Event;
 use engine::events::decided::Decided;
@@ -79,6 +80,18 @@ pub struct DeadLetterDetail {
     pub letter: Letter,
     /// The queue message, whole. Empty once it has been erased.
     pub message: String,
+}
+
+impl DeadLetterDetail {
+    /// For a webhook, what the provider sent, without our envelope around it.
+    pub fn webhook_body(&self) -> Option<Vec<u8>> {
+        /// No more than is shown, since the rest may be what could not be read.
+        #[derive(Deserialize)]
+        struct Envelope {
+            body: String,
+        }
+        BASE64_STANDARD.decode(serde_json::from_str::<Envelope>(&self.message).ok()?.body).ok()
+    }
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

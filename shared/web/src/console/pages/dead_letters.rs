@@ -1,11 +1,9 @@
-use base64::prelude::{BASE64_STANDARD, Engine};
 use engine::dead_letters::{Letter, State};
 use engine::search::Findable;
 use maud::{Markup, html};
 use rules::access::Access;
 use rules::text::label;
 use rules::{Code, Result};
-use serde::Deserialize;
 
 use crate::api::models::DeadLetterDetail;
 use crate::console::view::forms::{form, hidden, with_reason};
@@ -46,7 +44,8 @@ pub async fn list(visit: &Visit) -> Result<Page> {
 
 pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
     let found = visit.find(Findable::DeadLetter, id).await?;
-    let DeadLetterDetail { letter, message } = visit.get(&format!("/v1/dead-letters/{id}"), &[]).await?;
+    let detail: DeadLetterDetail = visit.get(&format!("/v1/dead-letters/{id}"), &[]).await?;
+    let letter = &detail.letter;
     let details = facts([
         ("Id", code(&letter.id)),
         ("Client", optional(&letter.about.client, text)),
@@ -59,9 +58,9 @@ pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
     ]);
     let body = html! {
         .split {
-            div { (timeline(&found)) (contents(&message)) }
+            div { (timeline(&found)) (contents(&detail)) }
             div {
-                @if visit.may(Access::Operate) && letter.state == State::Open { (choices(visit, id, &letter)) }
+                @if visit.may(Access::Operate) && letter.state == State::Open { (choices(visit, id, letter)) }
                 (card("Details", details))
             }
         }
@@ -70,17 +69,10 @@ pub async fn page(visit: &Visit, id: &str) -> Result<Page> {
     Ok(Page::new("Dead letters", label(&letter.reason), lead, body))
 }
 
-/// For a webhook, what the provider sent, rather than our envelope around it.
-fn contents(message: &str) -> Markup {
-    /// No more than is shown, since the rest may be what could not be read.
-    #[derive(Deserialize)]
-    struct Envelope {
-        body: String,
-    }
-    let envelope = serde_json::from_str::<Envelope>(message).ok();
-    match envelope.and_then(|envelope| BASE64_STANDARD.decode(envelope.body).ok()) {
+fn contents(detail: &DeadLetterDetail) -> Markup {
+    match detail.webhook_body() {
         Some(body) => card("Body", payload(&body)),
-        None => card("Message", payload(message.as_bytes())),
+        None => card("Message", payload(detail.message.as_bytes())),
     }
 }
 
