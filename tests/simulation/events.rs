@@ -11,10 +11,18 @@ use jiff::Timestamp;
 use serde_json::Value;
 use shared::platform::queue::Queue;
 
+use super::stored::text;
 use super::{Sim, Workload};
 use crate::world::{ADMIN, MINUTE, SECRET, entry};
 
-pub const DEDUP: Duration = Duration::from_secs(7200);
+const DEDUP: Duration = Duration::from_secs(7200);
+
+pub fn settings() -> String {
+    let seconds = DEDUP.as_secs();
+    format!(
+        "[sources.feed]\nprovider = 'bank-feed'\nsecrets = ['ssm:secret']\ndedup_ttl = {seconds}\nretention_s = {seconds}\n"
+    )
+}
 
 /// A provider that posts each webhook until it is acknowledged.
 #[derive(Default)]
@@ -28,7 +36,7 @@ impl Sender {
         let post = async |event: &Value| sim.world.post_signed(source, SECRET, event.to_string()).await.status;
         let statuses = join_all(self.unacknowledged.iter().map(post)).await;
         for (event, status) in std::mem::take(&mut self.unacknowledged).into_iter().zip(statuses) {
-            if status == 202 { &mut self.acknowledged } else { &mut self.unacknowledged }.push(event);
+            if (200..300).contains(&status) { &mut self.acknowledged } else { &mut self.unacknowledged }.push(event);
         }
     }
 
@@ -114,7 +122,8 @@ impl Events {
     /// A plain event's or a payout event's claim vanishes.
     fn delete_a_claim(&mut self, sim: &Sim) {
         let mut claims = sim.world.items("event#");
-        claims.retain(|item| item["sk"]["S"] == "claim" && !item["doc"]["S"].as_str().unwrap().contains("\"ordered\""));
+        let is_of = |item: &Value, source| text(&item["doc"], "S").contains(&format!("\"source\":\"{source}\""));
+        claims.retain(|item| item["sk"]["S"] == "claim" && !is_of(item, "ordered") && !is_of(item, "updates"));
         if let Some(claim) = sim.chaos.draw(|rng| rng.choice(&claims)) {
             sim.chaos.count("claim deleted early");
             sim.chaos.note(format!("{} is deleted early", claim["pk"]["S"]));

@@ -85,7 +85,14 @@ impl Chaos {
         if is_outbound_post && self.one_in(4) {
             plan.after += Duration::from_secs(8);
         }
-        if !self.one_in(if is_outbound_post { 4 } else { self.rarity }) {
+        // A slow write lets another consumer read the same cursor.
+        if name.starts_with("table Transact") && call.mentions("order#") && self.one_in(2) {
+            plan.before += Duration::from_secs(2);
+        }
+        // The calls on which an event's life hangs are its send to the queue, and its claim.
+        let is_crucial =
+            name == "queue send events" || name.starts_with("table Transact") && call.mentions("\"claim\"");
+        if !self.one_in(if is_outbound_post || is_crucial { 4 } else { self.rarity }) {
             return plan;
         }
         let mut choices = vec![
@@ -95,6 +102,9 @@ impl Chaos {
             (Fault::CrashAfter, "crash after a call"),
             (Fault::None, "call applied long after its caller gave up"),
         ];
+        if is_crucial {
+            choices.extend_from_within(..2);
+        }
         let is_write =
             ["table Put", "table Update", "table Delete", "table Transact"].iter().any(|write| name.starts_with(write));
         choices.extend(is_write.then_some([(Fault::Conflict, "transaction conflict"); 2]).into_iter().flatten());

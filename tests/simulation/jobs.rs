@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use shared::platform::queue::Queue;
 
+use super::stored::text;
 use super::{Sim, Workload};
 use crate::world::memory::START;
 use crate::world::{ADMIN, Receiver, column};
@@ -71,7 +72,7 @@ impl Workload for Jobs {
             if answer.status == 202 { self.accepted.push(answer.json) } else { self.unanswered.push(key) }
         }
         if let Some(id) =
-            self.accepted.last().and_then(|job| job["id"].as_str()).filter(|_| !is_calm && sim.chaos.one_in(8))
+            self.accepted.last().and_then(|job| job["id"].as_str()).filter(|_| !is_calm && sim.chaos.one_in(4))
             && world.call(ADMIN, &format!("DELETE /v1/jobs/{id}"), Value::Null, None).await.status == 200
         {
             self.cancelled.insert(id.into());
@@ -88,7 +89,7 @@ impl Workload for Jobs {
     }
 
     fn check_always(&mut self, sim: &Sim) -> Result<()> {
-        for job in sim.world.docs("job#").iter().filter(|doc| doc["kind"] == "check") {
+        for job in sim.stored().docs::<Value>("job#", "").iter().filter(|doc| doc["kind"] == "check") {
             let (id, status) = (job["id"].as_str().unwrap().to_owned(), job["status"].as_str().unwrap().to_owned());
             ensure!(
                 self.ended.iter().all(|ended| ended.0 != id || ended.1 == status),
@@ -131,11 +132,9 @@ impl Workload for Jobs {
         );
         let received = self.received.lock().unwrap();
         for message in output.iter().filter(|message| SUBSCRIBED.contains(&message["type"].as_str().unwrap())) {
-            ensure!(
-                received.contains(message["id"].as_str().unwrap()),
-                "promise 6: the endpoint never got {}",
-                message["type"]
-            );
+            let (is_its_own, has_come) = (message["client"] == "default", received.contains(text(message, "id")));
+            ensure!(has_come || !is_its_own, "promise 6: the endpoint never got {}", message["type"]);
+            ensure!(is_its_own || !has_come, "clients: the endpoint got another client's {}", message["type"]);
         }
         Ok(())
     }

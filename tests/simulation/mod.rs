@@ -3,42 +3,61 @@
 //! A run is a series of *rounds*. In each, every [`Workload`] acts while the functions race; then time jumps ahead.
 //! After some rounds the faults stop, and everything must come to rest. A feature joins by adding a workload.
 
+mod cast;
 mod events;
 mod faults;
+mod fraud;
 mod jobs;
+mod ledger;
+mod operators;
 mod ordering;
+mod pauses;
 mod payouts;
+mod provider;
 mod reports;
+mod restore;
+mod stored;
+mod updates;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
+use cast::{Client, Story};
 use faults::Chaos;
 use futures_util::future::{FutureExt, LocalBoxFuture, join_all};
 use jiff::SignedDuration;
-use serde_json::json;
+use serde_json::{Value, json};
 use settlehook::local::pump::FUNCTIONS;
 use settlehook::local::queues::{MAX_RECEIVES, VISIBILITY};
 use shared::engine::Stack;
 use shared::platform::queue::Queue;
 use shared::poller;
+use stored::{Payout, Stored, text};
 
 use crate::world::gate::{Fault, mortal};
-use crate::world::{DAY, HOUR, MINUTE, SETTINGS, World};
+use crate::world::{DAY, HOUR, MINUTE, World};
 
 const FAULTY_ROUNDS: usize = 8;
 /// How far an instance's clock may be off, either way.
-const MAX_SKEW_S: i64 = 20;
+const MAX_SKEW: SignedDuration = SignedDuration::from_secs(20);
+/// How many sets of workloads the seeds take turns at.
+const MIXES: u64 = 5;
 
 pub struct Sim {
-    pub world: World,
-    pub chaos: Arc<Chaos>,
-    instances: Vec<Arc<Stack>>,
+    world: World,
+    chaos: Arc<Chaos>,
+    clients: Vec<Client>,
+    story: RefCell<Story>,
+    settings: String,
+    /// The last has the clock that is ahead.
+    instances: RefCell<Vec<Arc<Stack>>>,
+    stored: RefCell<Rc<Stored>>,
 }
 
 #[async_trait(?Send)]
@@ -46,40 +65,105 @@ trait Workload {
     /// What providers, clients and operators do in one round. Once `is_calm`, they only finish what they have begun.
     async fn act(&mut self, sim: &Sim, is_calm: bool);
 
+    /// What is done while no function runs.
+    async fn between_rounds(&mut self, _sim: &Sim) {}
+
+    /// Forgets what the table has forgotten.
+    fn after_restore(&mut self) {}
+
     /// What must hold between any two rounds.
     fn check_always(&mut self, _sim: &Sim) -> Result<()> {
         Ok(())
     }
 
     /// What must come to hold once the faults have stopped.
-    async fn check_at_rest(&self, sim: &Sim) -> Result<()>;
+    async fn check_at_rest(&self, _sim: &Sim) -> Result<()> {
+        Ok(())
+    }
+
+    fn count_what_happened(&self, _sim: &Sim) {}
 }
 
-fn settings() -> String {
-    let feed = format!("[sources.feed]\ndedup_ttl = {0}\nretention_s = {0}", events::DEDUP.as_secs());
-    SETTINGS
-        .replace("[sources.feed]", &feed)
-        .replace("window_s = 30", &format!("window_s = {}", ordering::WINDOW.as_secs()))
-        + jobs::SETTINGS
+/// Workloads multiply one another's calls, so each but the payouts has a share of the seeds.
+async fn workloads(sim: &Sim, seed: u64) -> Vec<Box<dyn Workload>> {
+    let mut workloads: Vec<Box<dyn Workload>> = vec![Box::new(payouts::Payouts::new(sim).await)];
+    let more: Vec<Box<dyn Workload>> = match seed % MIXES {
+        0 => vec![
+            Box::<events::Events>::default(),
+            Box::new(ordering::Ordering::new(sim)),
+            Box::new(jobs::Jobs::new(sim).await),
+        ],
+        1 => vec![
+            Box::<events::Events>::default(),
+            Box::new(ordering::Ordering::new(sim)),
+            Box::<updates::Updates>::default(),
+            Box::new(reports::Reports::new(sim).await),
+        ],
+        2 => vec![
+            Box::new(operators::Operators::new(sim).await),
+            Box::new(fraud::Fraud::new(sim).await),
+            Box::new(reports::Reports::new(sim).await),
+        ],
+        3 => vec![
+            Box::new(operators::Operators::new(sim).await),
+            Box::new(fraud::Fraud::new(sim).await),
+            Box::new(pauses::Pauses::new(sim).await),
+        ],
+        _ => vec![Box::new(operators::Operators::new(sim).await), Box::new(restore::Restore::new(sim).await)],
+    };
+    workloads.extend(more);
+    workloads
 }
 
 impl Sim {
     async fn new(seed: u64) -> Self {
-        let world = World::seeded(&settings(), seed).await;
-        let chaos = Arc::new(Chaos::new(seed, world.clock, world.log.clone()));
-        let instances = [0, -MAX_SKEW_S, MAX_SKEW_S]
-            .map(|skew| world.instance(world.stack().settings.clone(), SignedDuration::from_secs(skew)));
-        Self { world, chaos, instances: instances.into() }
+        let [stripe, razorpay] = ["stripe", "razorpay"];
+        let providers = [[stripe, stripe], [stripe, razorpay], [razorpay, stripe]][(seed % 3) as usize];
+        let settings =
+            [&events::settings(), &ordering::settings(), updates::SETTINGS, jobs::SETTINGS, &cast::settings(providers)];
+        let settings = settings.concat();
+        let world = World::seeded(&settings, seed).await;
+        let sim = Self {
+            chaos: Arc::new(Chaos::new(seed, world.clock, world.log.clone())),
+            clients: Client::both(&world, providers).await,
+            world,
+            settings,
+            story: RefCell::default(),
+            instances: RefCell::default(),
+            stored: RefCell::default(),
+        };
+        sim.deploy("");
+        sim
+    }
+
+    /// Replaces every function, with `more` after the usual settings.
+    fn deploy(&self, more: &str) {
+        self.world.deploy(&format!("{}{more}", self.settings));
+        let instance = |skew| self.world.instance(self.world.stack().settings.clone(), skew);
+        self.instances.replace([SignedDuration::ZERO, -MAX_SKEW, MAX_SKEW].map(instance).into());
+    }
+
+    /// The table when the last round ended. Checks go by it, and people act on it though it may be stale by then.
+    fn stored(&self) -> Rc<Stored> {
+        self.stored.borrow().clone()
+    }
+
+    fn some_client(&self) -> &Client {
+        self.chaos.draw(|rng| rng.choice(&self.clients)).unwrap()
+    }
+
+    fn client_of(&self, payout: &Payout) -> &Client {
+        self.clients.iter().find(|client| client.name == payout.client).unwrap()
     }
 
     /// An instance of the functions, at some moment in the next few seconds.
-    async fn some_instance(&self) -> &Stack {
-        let (wait_ms, which) = self.chaos.draw(|rng| (rng.u64(..3000), rng.usize(..self.instances.len())));
+    async fn some_instance(&self) -> Arc<Stack> {
+        let (wait_ms, which) = self.chaos.draw(|rng| (rng.u64(..3000), rng.usize(..self.instances.borrow().len())));
         tokio::time::sleep(Duration::from_millis(wait_ms)).await;
         if which > 0 {
             self.chaos.count("invocation on a skewed clock");
         }
-        &self.instances[which]
+        self.instances.borrow()[which].clone()
     }
 
     /// Every function, two instances of each, racing.
@@ -89,14 +173,14 @@ impl Sim {
             let racer = async move {
                 for _ in 0..4 {
                     self.world
-                        .invoke_on(self.some_instance().await, queue, self.chaos.draw(|rng| rng.usize(1..=5)))
+                        .invoke_on(&*self.some_instance().await, queue, self.chaos.draw(|rng| rng.usize(1..=5)))
                         .await;
                 }
             };
             racers.push(racer.boxed_local());
         }
         for _ in 0..1 + usize::from(self.chaos.one_in(5)) {
-            racers.push(async { drop(mortal(poller::run(self.some_instance().await, MINUTE)).await) }.boxed_local());
+            racers.push(async { drop(mortal(poller::run(&*self.some_instance().await, MINUTE)).await) }.boxed_local());
         }
         racers.push(self.overtake().boxed_local());
         racers.extend(self.world.sandboxes.values().map(|sandbox| sandbox.tick().boxed_local()));
@@ -107,9 +191,10 @@ impl Sim {
     async fn overtake(&self) {
         for _ in 0..8 {
             tokio::time::sleep(Duration::from_secs(1)).await;
-            if let Some(ahead) = self.instances.last().filter(|_| self.chaos.is_sending()) {
-                mortal(poller::run(ahead, MINUTE)).await;
-                self.world.invoke_on(ahead, Queue::Work, 10).await;
+            if self.chaos.is_sending() {
+                let ahead = self.instances.borrow().last().unwrap().clone();
+                mortal(poller::run(&ahead, MINUTE)).await;
+                self.world.invoke_on(&ahead, Queue::Work, 10).await;
                 return;
             }
         }
@@ -133,34 +218,55 @@ impl Sim {
             if self.chaos.one_in(40) {
                 self.outage().await;
             }
-            workloads.iter_mut().try_for_each(|workload| workload.check_always(self))?;
-            let gaps = [
-                Duration::ZERO,
-                Duration::from_secs(5),
-                MINUTE / 2,
-                MINUTE,
-                MINUTE * 2,
-                VISIBILITY,
-                VISIBILITY,
-                HOUR * 3,
-                HOUR * 25,
-            ];
-            tokio::time::sleep(self.chaos.draw(|rng| rng.choice(gaps)).unwrap()).await;
+            self.end_round(workloads).await?;
+            tokio::time::sleep(self.gap()).await;
         }
         self.chaos.note("the faults stop".into());
         self.chaos.detach(&self.world.gate);
         let mut unrest = Ok(());
-        for gap in [MINUTE * 16, MINUTE * 16, HOUR, HOUR, DAY, DAY, DAY * 2, DAY * 3, DAY, HOUR, HOUR] {
+        for gap in [MINUTE * 16, MINUTE * 16, HOUR, DAY, DAY, DAY * 2, DAY * 3].into_iter().chain([DAY; 9]) {
             join_all(workloads.iter_mut().map(|workload| workload.act(self, true))).await;
             self.world.post("/v1/dead-letters/redrive", json!({"reason": "RETRIES_EXHAUSTED"})).await.ok();
             self.world.after(gap).await;
-            workloads.iter_mut().try_for_each(|workload| workload.check_always(self))?;
+            self.end_round(workloads).await?;
             unrest = self.check_at_rest(workloads).await;
             if unrest.is_ok() {
                 break;
             }
         }
+        workloads.iter().for_each(|workload| workload.count_what_happened(self));
         unrest
+    }
+
+    /// How far time jumps after a round of faults.
+    fn gap(&self) -> Duration {
+        let past_a_keys_life = HOUR * 25;
+        // Chance alone seldom lets Stripe forget the key of a payout that it has made and we do not know of.
+        let is_unknown = |payout: &Payout| {
+            let client = self.client_of(payout);
+            client.is_on_stripe && payout.state == "submitted" && !client.booked(&payout.reference).is_empty()
+        };
+        if self.stored().payouts.iter().any(is_unknown) && self.chaos.one_in(3) {
+            return past_a_keys_life;
+        }
+        let short = [0, 5, 30, 60, 120].map(Duration::from_secs);
+        let gaps = [&short[..], &[VISIBILITY, VISIBILITY, HOUR * 3, past_a_keys_life]].concat();
+        self.chaos.draw(|rng| rng.choice(gaps)).unwrap()
+    }
+
+    async fn end_round(&self, workloads: &mut [Box<dyn Workload>]) -> Result<()> {
+        let look = || self.stored.replace(Stored::read(&self.world).into());
+        look();
+        workloads.iter_mut().try_for_each(|workload| workload.check_always(self))?;
+        let was_restored = self.story.borrow().was_restored;
+        for workload in workloads.iter_mut() {
+            workload.between_rounds(self).await;
+        }
+        if self.story.borrow().was_restored != was_restored {
+            look();
+            workloads.iter_mut().for_each(|workload| workload.after_restore());
+        }
+        Ok(())
     }
 
     async fn check_at_rest(&self, workloads: &[Box<dyn Workload>]) -> Result<()> {
@@ -172,9 +278,13 @@ impl Sim {
         for (queue, _) in FUNCTIONS {
             ensure!(world.messages(queue).await.is_empty(), "stuck: the {queue:?} queue does not drain");
         }
-        ensure!(world.items("outbox#").is_empty(), "promise 6: a staged event is never published");
-        for letter in world.docs("letter#").iter().filter(|letter| letter["state"] == "open") {
-            ensure!(["CONFLICT", "NAIVE_TIMESTAMP"].contains(&letter["reason"].as_str().unwrap()), "stuck: {letter}");
+        let stored = self.stored();
+        ensure!(stored.under("outbox#", "").next().is_none(), "promise 6: a staged event is never published");
+        // A restore leaves queued work for records that are gone.
+        let reasons: &[_] =
+            if self.story.borrow().was_restored { &["MISSING_RECORD"] } else { &["CONFLICT", "NAIVE_TIMESTAMP"] };
+        for letter in stored.docs::<Value>("letter#", "").iter().filter(|letter| letter["state"] == "open") {
+            ensure!(reasons.contains(&text(letter, "reason")), "stuck: {letter}");
         }
         for workload in workloads {
             workload.check_at_rest(self).await?;
@@ -193,17 +303,7 @@ fn simulate(seed: u64) -> Report {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async {
         let sim = Sim::new(seed).await;
-        let mut workloads: Vec<Box<dyn Workload>> = vec![
-            Box::<events::Events>::default(),
-            Box::new(ordering::Ordering::new(&sim)),
-            Box::new(payouts::Payouts::new(&sim).await),
-        ];
-        // These multiply the calls, so each has a share of the seeds.
-        match seed % 4 {
-            0 => workloads.push(Box::new(jobs::Jobs::new(&sim).await)),
-            1 => workloads.push(Box::<reports::Reports>::default()),
-            _ => {}
-        }
+        let mut workloads = workloads(&sim, seed).await;
         let verdict = sim.run(&mut workloads).await;
         Report { verdict, trace: sim.world.log.text(), counts: sim.chaos.counts() }
     })
@@ -211,7 +311,7 @@ fn simulate(seed: u64) -> Report {
 
 /// `SIM_SEEDS` is one seed, or a range such as `0..10000`.
 fn seeds() -> std::ops::Range<u64> {
-    let seeds = std::env::var("SIM_SEEDS").unwrap_or("0..24".into());
+    let seeds = std::env::var("SIM_SEEDS").unwrap_or("0..20".into());
     let (first, end) = seeds.split_once("..").map_or((seeds.as_str(), None), |(first, end)| (first, end.parse().ok()));
     let first = first.parse().unwrap();
     first..end.unwrap_or(first + 1)
@@ -247,8 +347,11 @@ fn the_promises_hold_under_faults() {
 
 #[test]
 fn a_seed_replays_exactly() {
-    let [first, again, other] = [4, 4, 8].map(|seed| simulate(seed).trace);
-    let differing = first.lines().zip(again.lines()).find(|(a, b)| a != b);
-    assert!(first == again, "{differing:#?}");
-    assert!(first != other);
+    let mut traces = std::collections::BTreeSet::new();
+    for seed in 0..MIXES {
+        let [first, again] = [seed; 2].map(|seed| simulate(seed).trace);
+        let differing = first.lines().zip(again.lines()).find(|(a, b)| a != b);
+        assert!(first == again, "seed {seed}: {differing:#?}");
+        assert!(traces.insert(first));
+    }
 }

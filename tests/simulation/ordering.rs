@@ -9,13 +9,17 @@ use serde_json::Value;
 use shared::platform::queue::Queue;
 
 use super::events::Sender;
-use super::{MAX_SKEW_S, Sim, Workload};
+use super::{MAX_SKEW, Sim, Workload};
 use crate::world::entry;
 
-pub const WINDOW: Duration = Duration::from_secs(120);
+const WINDOW: Duration = Duration::from_secs(120);
 const OUTLIER: u64 = 999_999;
 /// Sent once the outlier has been handed on, the second first.
 const AFTER_OUTLIER: [u64; 2] = [7, 6];
+
+pub fn settings() -> String {
+    format!("[sources.ordered]\nprovider = 'bank-feed'\nsecrets = ['ssm:secret']\nwindow_s = {}\n", WINDOW.as_secs())
+}
 
 pub struct Ordering {
     sender: Sender,
@@ -48,7 +52,7 @@ impl Ordering {
 #[async_trait(?Send)]
 impl Workload for Ordering {
     async fn act(&mut self, sim: &Sim, is_calm: bool) {
-        let count = if is_calm { 0 } else { sim.chaos.draw(|rng| rng.usize(..4)) };
+        let count = if is_calm { 0 } else { sim.chaos.draw(|rng| rng.usize(..6)) };
         for number in self.unsent.split_off(self.unsent.len().saturating_sub(count)) {
             sim.chaos.count("numbered event sent in shuffled order");
             self.send(number);
@@ -103,7 +107,7 @@ impl Workload for Ordering {
                     .docs(&format!("event#{hash}"))
                     .into_iter()
                     .find(|doc| doc["match_decision"] == "OUT_OF_ORDER_FLUSHED");
-                let earliest = first_held.map(|held| held + WINDOW - Duration::from_secs(MAX_SKEW_S.unsigned_abs()));
+                let earliest = first_held.map(|held| held + WINDOW - MAX_SKEW);
                 ensure!(
                     flushed.is_some_and(|doc| Some(at(&doc, "at")) >= earliest),
                     "order: {number} passed a gap that had not run out"

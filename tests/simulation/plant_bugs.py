@@ -1,144 +1,194 @@
-"""Plants one bug at a time in a copy of the tree, and reports whether the simulation catches it.
+"""Plants bugs in a copy of the tree, and reports whether the simulation catches each.
 
-Usage: python3 tests/simulation/plant_bugs.py [SEEDS]. It exits 1 if a bug survives.
+Usage: python3 tests/simulation/plant_bugs.py SEEDS [PART_OF_A_NAME]. It exits 1 if a bug survives.
+
+All the bugs are planted at once, each behind a switch that only the copy has, so one build serves them all.
 """
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-COPY = ROOT / "target/planted"
+TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
+TREE = TARGET / "planted/tree"
+# Not the checkout's own: cargo would take the copy's crates for the checkout's, and leave the bugs in its binaries.
+TREE_TARGET = TARGET / "planted/target"
+SWITCH = "PLANTED_BUG"
 
-# What the bug is, its file under shared/src, the code that it replaces, and the bug.
+
+@dataclass(frozen=True)
+class Bug:
+    name: str
+    # Code that is in exactly one place under shared/.
+    quote: str
+    # What replaces it. RIGHT stands for the quote, and PLANTED is true while this bug is switched on.
+    code: str
+
+
+def instead(wrong: str) -> str:
+    """For a quote that is a whole expression."""
+    return f"(if PLANTED {{ {wrong} }} else {{ RIGHT }})"
+
+
+ALWAYS = "(PLANTED || RIGHT)"
+NEVER = "(!PLANTED && RIGHT)"
+
 BUGS = [
-    (
+    Bug(
         "The claim is written before its effect",
-        "events/apply.rs",
-        "match stack.store.write(&writes).await? {",
-        "match match stack.store.write(&writes[..1]).await? {"
-        " Outcome::Written if writes.len() > 1 => stack.store.write(&writes[1..]).await?, first => first } {",
+        "writes.extend(effects.order.iter()",
+        "if PLANTED && effects.order.is_some() && stack.store.write(&writes).await?.is_written() { writes.clear(); }"
+        " RIGHT",
     ),
-    (
-        "Our own redelivery is taken for a duplicate",
-        "events/apply.rs",
-        "if claim.is_same_delivery(event) {",
-        "if claim.is_same_delivery(event) && false {",
+    Bug("Our own redelivery is taken for a duplicate", "self.is_same_request", NEVER),
+    Bug(
+        "The claim has no condition", "Condition::Lapsed(CLAIMED_UNTIL, self.received_at)", instead("Condition::Always")
     ),
-    (
-        "The claim has no condition",
-        "events/event.rs",
-        "Condition::Lapsed(CLAIMED_UNTIL, self.received_at)",
-        "Condition::Always",
-    ),
-    (
+    Bug(
         "Ingest answers 2xx when the send fails",
-        "webhooks/envelope.rs",
-        "platform.queues.send(Queue::Events, self.seal(&*platform.blobs, body).await?.into()).await",
-        "platform.queues.send(Queue::Events, self.seal(&*platform.blobs, body).await?.into()).await.or(Ok(()))",
+        "self.seal(&*platform.blobs, body).await?.into()).await",
+        "RIGHT.or_else(|error| if PLANTED { Ok(()) } else { Err(error) })",
     ),
-    (
+    Bug(
         "A conflict is taken for a duplicate",
-        "events/apply.rs",
-        "if claim.fingerprint == event.fingerprint {",
-        "if claim.event_id == event.event_id {",
+        "else if self.agrees {",
+        "else if self.agrees || PLANTED && !self.is_identity_composed {",
     ),
-    (
-        "A resend has a new key",
-        "payouts/check.rs",
-        "(NextCall::Send, Some(stored)) => Some(stored),",
-        "(NextCall::Send, Some(mut stored)) => { stored.headers[1].1 = stack.host.random_id(); Some(stored) }",
+    Bug(
+        "A distinct event is taken for a duplicate",
+        "if first == body => true,",
+        "if first == body || PLANTED && layout.composes_identity() => true,",
     ),
-    (
-        "Resending goes on after the provider forgets the key",
-        "payouts/rules/schedule.rs",
-        "timing.key_life / 6 * 5",
-        "timing.key_life * 5",
-    ),
-    (
-        "A timeout releases the funds",
-        "payouts/rules/evidence.rs",
-        "Finding::Rejected { detail } if is_submit =>",
-        "Finding::Rejected { detail } | Finding::Unknown { detail } if is_submit =>",
-    ),
-    (
-        "A rejection speaks for every attempt",
-        "payouts/rules/evidence.rs",
-        "if self.payout.may_exist_at_provider() ||",
-        "if self.payout.provider_payout_id.is_some() ||",
-    ),
-    (
-        '"Not found" releases the funds',
-        "payouts/rules/evidence.rs",
-        'self.say("not found at the provider, which proves nothing");',
-        'self.take_back(ClosedBy::NeverMade); self.say("not found");',
-    ),
-    (
-        "A payout is written without its version condition",
-        "payouts/commit.rs",
-        "Condition::Version(before.version)",
-        "if before.version == 0 { Condition::Absent } else { Condition::Always }",
-    ),
-    (
-        "The balance has no guard",
-        "ledger/entry.rs",
-        "if available < Decimal::ZERO {",
-        "if available < Decimal::MIN {",
-    ),
-    (
-        "A payout's events are published without being staged",
-        "payouts/commit.rs",
-        "writes.extend(announcement.write(now + PUBLISH_GRACE));",
-        "",
-    ),
-    (
-        "The ordering cursor is written without its version condition",
-        "events/ordering/mod.rs",
+    Bug(
+        "The ordering cursor has no version condition",
         "Condition::Version(cursor.version)",
-        "Condition::Always",
+        instead("Condition::Always"),
     ),
-    (
-        "A job is written without its fence",
-        "jobs/commit.rs",
-        "Condition::Version(job.version)",
-        "Condition::Always",
+    Bug(
+        "A resend has a new key",
+        "Some(stored)) => Some(stored),",
+        "Some(mut stored)) => { if PLANTED { stored.headers[1].1 = stack.host.random_id(); } Some(stored) }",
     ),
+    Bug(
+        "Resending goes on after the provider forgets the key",
+        "timing.key_life / 6 * 5",
+        instead("timing.key_life * 5"),
+    ),
+    Bug(
+        "A timeout releases the funds",
+        "Finding::Rejected { detail } if is_submit =>",
+        "Finding::Unknown { detail } if is_submit && PLANTED => self.on_rejection(detail), RIGHT",
+    ),
+    Bug(
+        "A rejection speaks for every attempt",
+        "if self.payout.may_exist_at_provider() ||",
+        "if !PLANTED && self.payout.may_exist_at_provider() || self.payout.provider_payout_id.is_some() ||",
+    ),
+    Bug(
+        '"Not found" releases the funds',
+        'self.say("not found at the provider, which proves nothing");',
+        "if PLANTED { self.take_back(ClosedBy::NeverMade); } RIGHT",
+    ),
+    Bug(
+        "A payout has no version condition",
+        "Condition::Version(before.version)",
+        "if PLANTED && before.version > 0 { Condition::Always } else { RIGHT }",
+    ),
+    Bug("The balance has no guard", "Condition::AtLeast(guarded, -available)", instead("Condition::Always")),
+    Bug("A payout's events are not staged", "announcement.write(now + PUBLISH_GRACE)", "RIGHT.filter(|_| !PLANTED)"),
+    Bug("A job is written without its fence", "Condition::Version(job.version)", instead("Condition::Always")),
+    Bug("An upload counts as evidence", "role != Role::Feed", NEVER),
+    Bug("An operator's payout needs no approval", "role == Role::Operator ||", "!PLANTED && RIGHT"),
+    Bug("A ruling that posts nothing needs no approval", "role != Role::Admin", NEVER),
+    Bug("A person may approve their own", "second.is_related_to(first)", NEVER),
+    Bug("A resume lifts other pauses", "pause.version == version", ALWAYS),
+    Bug("Lines are not remembered across reports", "last.books == Books::Provider", ALWAYS),
+    Bug("One payment shown twice counts as two", "payments(&in_its_books)", instead("in_its_books.len()")),
+    Bug(
+        "A connected account's schedule is not asked for", "adapter.account_call(payout)", "RIGHT.filter(|_| !PLANTED)"
+    ),
+    Bug("Recovery passes over lost payouts", "if tags.deployment !=", "if PLANTED || tags.deployment !="),
 ]
 
 
-def simulate(seeds: str) -> str | None:
+def plant() -> None:
+    shutil.rmtree(TREE, ignore_errors=True)
+    # Not with their times, or cargo could take a file for one that it built in an earlier run.
+    shutil.copytree(ROOT, TREE, ignore=shutil.ignore_patterns("target", ".*"), copy_function=shutil.copy)
+    sources = {path: path.read_text() for path in (TREE / "shared").rglob("*.rs")}
+    for number, bug in enumerate(BUGS):
+        places = [path for path, code in sources.items() for _ in range(code.count(bug.quote))]
+        if len(places) != 1:
+            sys.exit(f"{bug.name}: shared/ has {len(places)} places with `{bug.quote}`; give it a quote that has one")
+        is_on = f'std::env::var("{SWITCH}").is_ok_and(|bug| bug == "{number}")'
+        planted = bug.code.replace("PLANTED", is_on).replace("RIGHT", bug.quote)
+        places[0].write_text(places[0].read_text().replace(bug.quote, planted))
+
+
+def cargo(*arguments: str) -> str:
+    env = os.environ | {"CARGO_TARGET_DIR": str(TREE_TARGET)}
+    done = subprocess.run(["cargo", *arguments], cwd=TREE, env=env, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(f"the copy does not build; mend the bug that the error is in:\n{done.stderr}")
+    return done.stdout
+
+
+def borrow_dependencies() -> None:
+    """Copies what the checkout has built of other people's crates. Cargo builds again any that does not fit."""
+    packages = json.loads(cargo("metadata", "--no-deps", "--format-version=1"))["packages"]
+    names = {each["name"] for package in packages for each in [package, *package["targets"]]}
+    ours = [f"{lib}{re.sub('[-_]', '?', name)}-*" for name in names for lib in ("", "lib")]
+    for part in ("debug/.fingerprint", "debug/build", "debug/deps"):
+        if (TARGET / part).exists() and not (TREE_TARGET / part).exists():
+            shutil.copytree(TARGET / part, TREE_TARGET / part, ignore=shutil.ignore_patterns(*ours))
+
+
+def build() -> str:
+    """Returns the path of the tests' binary."""
+    output = cargo(
+        "test",
+        "--workspace",
+        "--test=integration",
+        "--no-run",
+        "--message-format=json-render-diagnostics,json-diagnostic-short",
+    )
+    built = [message for message in map(json.loads, output.splitlines()) if message.get("executable")]
+    return next(str(message["executable"]) for message in built if message["target"]["name"] == "integration")
+
+
+def simulate(binary: str, seeds: str, switch: str) -> str | None:
     """What broke, if anything did."""
-    command = ["cargo", "test", "--package", "settlehook", "--test", "integration", "promises_hold"]
-    env = os.environ | {"SIM_SEEDS": seeds, "CARGO_TARGET_DIR": str(COPY / "target")}
-    done = subprocess.run(command, cwd=COPY, env=env, capture_output=True, text=True, check=False)
-    if done.returncode == 0:
+    env = os.environ | {"SIM_SEEDS": seeds, SWITCH: switch}
+    done = subprocess.run([binary, "promises_hold"], env=env, capture_output=True, text=True, check=False)
+    if "test result: ok. 1 passed" in done.stdout:
         return None
-    broken = re.search(r"^seed \d+ failed: .{1,110}", done.stdout, re.MULTILINE)
+    broken = re.search(r"^seed \d+ failed: .{1,140}", done.stdout, re.MULTILINE)
     if not broken:
         sys.exit(f"the simulation did not run to a verdict:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return broken[0]
 
 
 def main() -> None:
-    seeds, survivors = (sys.argv[1:] or ["0..400"])[0], 0
-    junk = shutil.ignore_patterns("target", ".*", "node_modules")
-    # Not with their times, or cargo would take a file that an earlier run had changed for one it has built.
-    shutil.copytree(ROOT, COPY, ignore=junk, dirs_exist_ok=True, copy_function=shutil.copy)
-    for name, file, right, wrong in BUGS:
-        path = COPY / "shared/src" / file
-        code = path.read_text()
-        if code.count(right) != 1:
-            sys.exit(f"{file} no longer has exactly one place for: {name}")
-        path.write_text(code.replace(right, wrong))
-        try:
-            broken = simulate(seeds)
-        finally:
-            path.write_text(code)
-        survivors += broken is None
-        print(f"| {name} | {broken or 'NOT CAUGHT'} |", flush=True)
+    if len(sys.argv) not in (2, 3):
+        sys.exit(__doc__)
+    seeds, wanted = sys.argv[1], "".join(sys.argv[2:])
+    plant()
+    borrow_dependencies()
+    binary = build()
+    if broken := simulate(binary, seeds, switch=""):
+        sys.exit(f"with no bug switched on, {broken}")
+    survivors = 0
+    for number, bug in enumerate(BUGS):
+        if wanted in bug.name:
+            broken = simulate(binary, seeds, switch=str(number))
+            survivors += broken is None
+            print(f"| {bug.name} | {broken or 'NOT CAUGHT'} |", flush=True)
     sys.exit(survivors > 0)
 
 

@@ -162,6 +162,10 @@ impl World {
 
     /// Posts a multipart job. `files` are names and contents.
     pub async fn submit(&self, key: &str, fields: &[(&str, &str)], files: &[(&str, &[u8])]) -> Answer {
+        self.submit_to("/v1/jobs", key, fields, files).await
+    }
+
+    pub async fn submit_to(&self, path: &str, key: &str, fields: &[(&str, &str)], files: &[(&str, &[u8])]) -> Answer {
         let fields = fields.iter().map(|(name, value)| (format!("name=\"{name}\""), value.as_bytes()));
         let files = files.iter().map(|(name, content)| (format!("name=\"files\"; filename=\"{name}\""), *content));
         let part = |(naming, content): (String, &[u8])| {
@@ -169,7 +173,7 @@ impl World {
                 .concat()
         };
         let body: Vec<u8> = fields.chain(files).flat_map(part).chain(*b"--edge--\r\n").collect();
-        let request = http::Request::post("https://api.test/v1/jobs")
+        let request = http::Request::post(format!("https://api.test{path}"))
             .header("content-type", "multipart/form-data; boundary=edge");
         Answer::of(
             self.network

@@ -1,0 +1,85 @@
+//! The providers misbehave anew in each round.
+
+use settlehook::sandbox::script::{Account, AccountStanding, CreateFault, Instructions, Outcome, ReadFault, Webhooks};
+
+use super::Sim;
+use super::cast::Client;
+
+const TWO_DAYS_MS: u64 = 2 * 86_400_000;
+/// A connected account whose standing changes now and then.
+pub const FICKLE: &str = "acct_fickle";
+/// Connected accounts that must never be paid.
+pub const BARRED: [(&str, AccountStanding); 2] =
+    [("acct_daily", AccountStanding::Daily), ("acct_gone", AccountStanding::Disconnected)];
+
+fn accounts(fickle: AccountStanding) -> Vec<Account> {
+    BARRED.into_iter().chain([(FICKLE, fickle)]).map(|(id, standing)| Account { id: id.into(), standing }).collect()
+}
+
+pub fn behave(client: &Client) {
+    client.provider.tell(Instructions {
+        creates: Some(Vec::new()),
+        reads: Some(Vec::new()),
+        outcome: Some(Outcome::Paid),
+        step_ms: Some(0),
+        accounts: accounts(AccountStanding::Manual),
+        ..Instructions::default()
+    });
+}
+
+pub fn misbehave(sim: &Sim, client: &Client) {
+    let mut standings = vec![AccountStanding::Manual; 8];
+    let mut reads = vec![ReadFault::Status(500), ReadFault::Status(429), ReadFault::LoseReply];
+    // Recovery rests on the provider listing every payout that it has.
+    if !sim.story.borrow().is_behind {
+        standings.extend([AccountStanding::Weekly, AccountStanding::Disconnected]);
+        reads.extend([ReadFault::NotFound; 3]);
+    }
+    let creates = create_faults(sim, client);
+    let mut told = sim.chaos.draw(|rng| Instructions {
+        creates: Some(creates),
+        reads: Some(vec![rng.choice(reads).unwrap(); rng.choice([0, 1, 3]).unwrap()]),
+        outcome: rng.choice([Outcome::Paid, Outcome::Paid, Outcome::Failed, Outcome::Returned]),
+        step_ms: rng.choice([0, 2000, 90_000, TWO_DAYS_MS]),
+        fee: rng.choice([0, 118]),
+        webhooks: rng.choice([Webhooks::Deliver, Webhooks::Drop, Webhooks::Drop, Webhooks::Repeat, Webhooks::Reorder]),
+        accounts: accounts(rng.choice(standings).unwrap()),
+        ..Instructions::default()
+    });
+    // Chance alone seldom leaves us with no word at all of a payout that was made.
+    if sim.chaos.one_in(5) {
+        told.creates.get_or_insert_default().insert(0, CreateFault::LoseReply);
+        told.webhooks = Some(Webhooks::Drop);
+        told.step_ms = Some(TWO_DAYS_MS);
+    }
+    sim.chaos.note(format!("the provider of {} is told {told:?}", client.source));
+    client.provider.tell(told);
+}
+
+fn create_faults(sim: &Sim, client: &Client) -> Vec<CreateFault> {
+    use CreateFault::*;
+    let all = [
+        None,
+        None,
+        None,
+        LoseReply,
+        LoseReply,
+        LoseRequest,
+        Garble,
+        StoredError,
+        StoredErrorAfterPaying,
+        Reject,
+        BlockedAddress,
+        Status(429),
+        Status(409),
+        Status(401),
+        RetryAfter(90),
+    ];
+    let mut faults = sim.chaos.draw(|rng| rng.choose_multiple(all, 2));
+    // Chance alone seldom rejects the resend of a payout that was made.
+    let is_in_doubt = sim.stored().payouts.iter().any(|it| it.client == client.name && it.state == "submitted");
+    if is_in_doubt && sim.chaos.one_in(2) {
+        faults.insert(0, Reject);
+    }
+    faults
+}
