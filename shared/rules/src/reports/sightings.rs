@@ -7,6 +7,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::format::Format;
+use super::judge::Difference;
 use super::judge::Origin;
 use super::line::{Line, Meaning};
 use crate::ids::ReportId;
@@ -101,14 +102,24 @@ impl Sightings {
         self.0.push(new.clone());
     }
 
-    /// How many payments there were at least, going by `last` and what came before it. What came after is left out,
-    /// so that a line has the same result each time that it is matched.
-    pub fn payments_up_to(&self, last: &Sighting) -> usize {
+    /// Whether `last` shows a second payment. A count that rests on an upload is worded apart, so that a ruling on a
+    /// false upload does not silence the bank when it shows as many by itself.
+    pub fn second_payment(&self, last: &Sighting) -> Option<Difference> {
+        let counted = |word| Difference::of_count(self.payments_up_to(last, word));
+        counted(last.word).or_else(|| {
+            let with_uploads = counted(Word::OnePerson)?;
+            Some(Difference { theirs: format!("{} (counting uploads)", with_uploads.theirs), ..with_uploads })
+        })
+    }
+
+    /// How many payments there were at least, going by `last` and what came before it on `word` or better. What came
+    /// after is left out, so that a line has the same result each time that it is matched.
+    fn payments_up_to(&self, last: &Sighting, word: Word) -> usize {
         if last.is_return {
             return 0;
         }
         let through = self.0.iter().position(|each| each.is_same_line(last)).map_or(0, |at| at + 1);
-        let paid = || self.0[..through].iter().filter(|each| !each.is_return);
+        let paid = || self.0[..through].iter().filter(|each| !each.is_return && each.word >= word);
         let in_its_report = paid().filter(|each| each.report == last.report).count();
         let in_its_books: Vec<_> = paid().filter(|each| each.books == last.books).collect();
         if last.books == Books::Provider { in_its_report } else { in_its_report.max(payments(&in_its_books)) }

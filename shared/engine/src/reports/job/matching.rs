@@ -117,7 +117,7 @@ impl Run<'_> {
         let (mut outcomes, mut stored, mut imagined) = (Vec::new(), payout.clone(), payout.clone());
         for StoredLine { line, comes_back } in lines {
             let mut differences = judge::differences(line, payout, self.origin());
-            differences.extend(sighting_of(line).and_then(|it| Difference::of_count(sightings.payments_up_to(&it))));
+            differences.extend(sighting_of(line).and_then(|it| sightings.second_payment(&it)));
             let is_a_debit = line.meaning == Meaning::Paid && may_be_a_banks(report.summary.format, self.origin());
             let has_failed = payout.funds == Funds::Released && payout.is_closed_by(ClosedBy::Provider);
             let kind = if !differences.is_empty() {
