@@ -16,9 +16,8 @@ use shared::platform::secrets::{ExposeSecret, Secret};
 use shared::platform::store::Page;
 use shared::providers::Headers;
 use shared::rules::error::Cause;
-use shared::rules::{Code, Error};
-
 use shared::rules::wire::{Request, Response, form};
+use shared::rules::{Code, Error};
 
 /// Just past API Gateway's own.
 const TIMEOUT: Duration = Duration::from_secs(35);

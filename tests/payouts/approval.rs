@@ -192,11 +192,32 @@ async fn a_review_is_no_way_round_an_adoptions_approval() {
     let mut adoption = terms("stripe", "legacy", "40");
     adoption["provider_payout_id"] = theirs.into();
     adoption["reason"] = "migration".into();
-    let made = world.call(&operator, "POST /v1/payouts/adopt", adoption, Some("1")).await.ok();
+    let made = world.call(&operator, "POST /v1/payouts/adopt", adoption.clone(), Some("1")).await.ok();
     let id = made["id"].as_str().unwrap();
     act(&world, &operator, id, "review", json!({"reason": "r"})).await.ok();
     world.repeat(2, DAY).await;
     assert_eq!(world.standing(id).await, "review reserved 60.00/40.00");
+
+    act(&world, &operator, id, "cancel", json!({"reason": "r"})).await.ok();
+    adoption["reference"] = "again".into();
+    world.call(ADMIN, "POST /v1/payouts/adopt", adoption, Some("2")).await.ok();
+}
+
+#[tokio::test(start_paused = true)]
+async fn turning_an_adoption_down_leaves_the_providers_id_with_the_payout_that_it_belongs_to() {
+    let world = World::new().await;
+    let [operator] = keys(&world, ["operator"]).await;
+    world.stripe().tell(silent(Outcome::Stuck, &[CreateFault::LoseReply]));
+    let real = world.open_payout("stripe").await;
+    world.drain().await;
+    let theirs = world.stripe().payouts().remove(0).id;
+    let mut adoption = terms("stripe", "legacy", "40");
+    adoption["provider_payout_id"] = theirs.as_str().into();
+    adoption["reason"] = "migration".into();
+    let made = world.call(&operator, "POST /v1/payouts/adopt", adoption, Some("1")).await.ok();
+    world.repeat(3, MINUTE).await;
+    act(&world, &operator, made["id"].as_str().unwrap(), "cancel", json!({"reason": "r"})).await.ok();
+    assert_eq!(column(&world.all("/v1/find", json!({"q": theirs})).await, "/id"), [real]);
 }
 
 #[tokio::test(start_paused = true)]

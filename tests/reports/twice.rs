@@ -135,6 +135,30 @@ async fn neither_a_failed_row_nor_the_providers_id_makes_a_debit_harmless() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_table_with_the_providers_ids_ends_only_a_wait_that_such_a_table_began() {
+    for (debit_has_id, status, still_waits) in
+        [(false, "reversed", true), (false, "failed", true), (true, "failed", false)]
+    {
+        let world = World::new().await;
+        let id = failed(&world).await;
+        let theirs = world.stripe().payouts().remove(0).id;
+        let debit = format!("{}{}", if debit_has_id { &theirs } else { "" }, paid("a", TODAY));
+        reconcile(&world, json!({}), &[&csv(&[debit])]).await;
+        reconcile(&world, json!({}), &[&csv(&[theirs + &row("a", "10", status)])]).await;
+        assert_eq!(awaits_return(&world, &id).await, still_waits, "{debit_has_id} {status}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_debit_with_a_wrong_fee_is_expected_back_too() {
+    let world = World::new().await;
+    let id = failed(&world).await;
+    reconcile(&world, json!({}), &["reference,amount,currency,status,fee\na,10,USD,paid,0.505\n"]).await;
+    world.repeat(9, DAY).await;
+    assert_eq!(world.payout(&id).await["review"]["reason"], "NOT_RETURNED");
+}
+
+#[tokio::test(start_paused = true)]
 async fn no_number_of_uploaded_lines_crowds_a_debit_out() {
     let world = World::new().await;
     let id = failed(&world).await;
@@ -165,6 +189,11 @@ async fn only_a_ruling_on_the_missing_return_writes_it_off() {
 
 #[tokio::test(start_paused = true)]
 async fn a_return_less_the_banks_charges_is_a_break() {
+    return_less_charges("<AmtDtls><InstdAmt><Amt Ccy='USD'>10.00</Amt></InstdAmt></AmtDtls>").await;
+    return_less_charges("<Amt Ccy='USD'>10.00</Amt>").await;
+}
+
+async fn return_less_charges(sent: &str) {
     let world = World::new().await;
     let id = failed(&world).await;
     let entry = |amount: &str, direction: &str, more: &str| {
@@ -174,13 +203,13 @@ async fn a_return_less_the_banks_charges_is_a_break() {
              </TxDtls></NtryDtls></Ntry>"
         )
     };
-    let less_charges = "<AmtDtls><InstdAmt><Amt Ccy='USD'>10.00</Amt></InstdAmt></AmtDtls>\
-        <Chrgs><Rcrd><Amt Ccy='USD'>4.00</Amt></Rcrd></Chrgs><RtrInf><Rsn><Cd>AC04</Cd></Rsn></RtrInf>";
+    let less_charges =
+        format!("{sent}<Chrgs><Rcrd><Amt Ccy='USD'>4.00</Amt></Rcrd></Chrgs><RtrInf><Rsn><Cd>AC04</Cd></Rsn></RtrInf>");
     let statement = format!(
         "<Document xmlns='urn:iso:std:iso:20022:tech:xsd:camt.053.001.08'><BkToCstmrStmt><Stmt>{}{}</Stmt>\
          </BkToCstmrStmt></Document>",
         entry("10.00", "DBIT", ""),
-        entry("6.00", "CRDT", less_charges),
+        entry("6.00", "CRDT", &less_charges),
     );
     assert_eq!(counts(&reconcile(&world, json!({}), &[&statement]).await)[1], 1);
     assert!(world.payout(&id).await["review"]["detail"].as_str().unwrap().contains("6.00"));

@@ -31,12 +31,14 @@ fn live_key(source: &Source) -> Key {
     Key::new(format!("source#{}", source.name), "live")
 }
 
-/// Reads no further once the source's own key has spoken.
+/// Reads no further than the best evidence that there is.
 async fn liveness(stack: &Stack, source: &Source) -> Result<Liveness> {
     let own_key = key_is_live(stack, source).await?;
     let mut known = Liveness { own_key, is_deployed: stack.is_deployed, ..Liveness::default() };
     if own_key.is_none() {
         known.has_had_a_live_event = stack.store.get(&live_key(source)).await?.is_some();
+    }
+    if own_key.is_none() && !known.has_had_a_live_event {
         for other in stack.settings.sources.values().filter(|other| other.provider.name == source.provider.name) {
             known.other_keys.extend(key_is_live(stack, other).await?);
         }

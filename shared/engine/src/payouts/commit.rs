@@ -7,6 +7,7 @@ use platform::store::due::{Lane, Work};
 use platform::store::{Condition, Contention, Index, Item, Store, Write};
 use rules::Result;
 use rules::access::Actor;
+use rules::ids::PayoutId;
 use rules::ledger::{Entry, Movement};
 use rules::money::Decimal;
 use rules::payouts::observation::Channel;
@@ -96,7 +97,7 @@ pub(super) async fn prepare(stack: &Stack, before: &Payout, input: &Input) -> Re
         }
         writes.push(Write::Put(item, Condition::Absent));
     }
-    writes.extend(relink(before, &payout));
+    writes.extend(relink(&stack.store, before, &payout).await?);
     let is_news = from != Some(payout.state) || payout.review != before.review;
     let announcement = is_news.then(|| {
         let id = derived_id("msg", &[&payout.id, &payout.version.to_string(), &now.to_string()]);
@@ -115,13 +116,19 @@ pub(super) async fn prepare(stack: &Stack, before: &Payout, input: &Input) -> Re
 }
 
 /// Keeps the way from the provider's id to the payout in step. Whoever opens a payout writes its first link.
-fn relink(before: &Payout, after: &Payout) -> Option<Write> {
+async fn relink(store: &Store, before: &Payout, after: &Payout) -> Result<Option<Write>> {
     let link = |id| keys::provider_key(&after.terms.source, id);
-    match (&before.provider_payout_id, &after.provider_payout_id) {
+    Ok(match (&before.provider_payout_id, &after.provider_payout_id) {
         (None, Some(id)) if before.version > 0 => Some(Write::Put(Item::new(&link(id), &after.id), Condition::Always)),
-        (Some(id), None) => Some(Write::Delete(link(id), Condition::Always)),
+        // The payout that the id really belongs to may have taken the link over.
+        (Some(id), None) => match store.get(&link(id)).await? {
+            Some(stored) if stored.doc::<PayoutId>()? == after.id => {
+                Some(Write::Delete(link(id), Condition::unchanged(Some(&stored))))
+            }
+            _ => None,
+        },
         _ => None,
-    }
+    })
 }
 
 fn item(payout: &Payout) -> Item {

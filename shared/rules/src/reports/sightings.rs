@@ -7,8 +7,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::format::Format;
-use super::judge::Difference;
-use super::judge::Origin;
+use super::judge::{Difference, Origin};
 use super::line::{Line, Meaning};
 use crate::ids::ReportId;
 use crate::payouts::approval::Word;
@@ -49,19 +48,27 @@ pub struct Sighting {
     books: Books,
     may_be_a_banks: bool,
     date: Option<Date>,
-
-    is_return: bool,
+    shows: Shows,
     word: Word,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Shows {
+    Payment,
+    Return,
+    /// It does not say that any money came back.
+    Failure,
 }
 
 impl Sighting {
     /// `None` for a line that moves no money.
     pub fn of(line: &Line, report: &ReportId, format: Format, origin: Origin, word: Word) -> Option<Self> {
-        let is_return = match line.meaning {
-            Meaning::Paid => false,
-            Meaning::Returned => true,
-            // A failure does not say that any money came back.
-            Meaning::Failed | Meaning::Started | Meaning::Unclear | Meaning::NotAPayout => return None,
+        let shows = match line.meaning {
+            Meaning::Paid => Shows::Payment,
+            Meaning::Returned => Shows::Return,
+            Meaning::Failed => Shows::Failure,
+            Meaning::Started | Meaning::Unclear | Meaning::NotAPayout => return None,
         };
         Some(Self {
             report: report.clone(),
@@ -69,10 +76,22 @@ impl Sighting {
             books: Books::of(line, format),
             may_be_a_banks: may_be_a_banks(format, origin),
             date: line.date,
-
-            is_return,
+            shows,
             word,
         })
+    }
+
+    /// Whether this line ends the wait for the money of `debit`. A file that may be either the bank's or the provider's
+    /// can begin a wait, but ends only one that such a file began.
+    fn answers(&self, debit: &Self, is_later: bool) -> bool {
+        let is_doubtful = debit.books == Books::Provider;
+        let undoes_it = match self.shows {
+            Shows::Payment => false,
+            Shows::Return => is_doubtful || self.books == debit.books || self.books == Books::Statement,
+            // A provider's list shows a payout as paid, and then as failed.
+            Shows::Failure => is_doubtful && self.books == Books::Provider && is_later,
+        };
+        undoes_it && self.may_be_a_banks && self.word >= debit.word
     }
 
     fn is_same_line(&self, other: &Self) -> bool {
@@ -115,11 +134,11 @@ impl Sightings {
     /// How many payments there were at least, going by `last` and what came before it on `word` or better. What came
     /// after is left out, so that a line has the same result each time that it is matched.
     fn payments_up_to(&self, last: &Sighting, word: Word) -> usize {
-        if last.is_return {
+        if last.shows != Shows::Payment {
             return 0;
         }
         let through = self.0.iter().position(|each| each.is_same_line(last)).map_or(0, |at| at + 1);
-        let paid = || self.0[..through].iter().filter(|each| !each.is_return && each.word >= word);
+        let paid = || self.0[..through].iter().filter(|each| each.shows == Shows::Payment && each.word >= word);
         let in_its_report = paid().filter(|each| each.report == last.report).count();
         let in_its_books: Vec<_> = paid().filter(|each| each.books == last.books).collect();
         if last.books == Books::Provider { in_its_report } else { in_its_report.max(payments(&in_its_books)) }
@@ -127,9 +146,9 @@ impl Sightings {
 
     /// Whether a bank has the money leave, and nothing that is believed as much has it come back.
     pub fn is_debited(&self) -> bool {
-        let at_the_bank = || self.0.iter().filter(|each| each.may_be_a_banks);
-        let is_returned = |debit: &Sighting| at_the_bank().any(|each| each.is_return && each.word >= debit.word);
-        at_the_bank().any(|each| !each.is_return && !is_returned(each))
+        let in_order = || self.0.iter().enumerate();
+        let mut debits = in_order().filter(|(_, each)| each.may_be_a_banks && each.shows == Shows::Payment);
+        debits.any(|(debited, debit)| !in_order().any(|(at, each)| each.answers(debit, at > debited)))
     }
 }
 

@@ -78,12 +78,6 @@ impl Movement {
         }
     }
 
-    /// How much of a returned `payment` reached the account. Banks on the way can keep their charges out of it.
-    fn came_back(&self, payment: Money) -> Decimal {
-        let booked = self.booked.filter(|booked| booked.currency == payment.currency && !booked.amount.is_zero());
-        booked.map_or(payment.amount, |booked| booked.amount.min(payment.amount))
-    }
-
     /// The payment without its charges.
     fn payment(&self, outwards: Decimal) -> Option<Money> {
         let money = self.amounts().next().or(self.booked)?;
@@ -172,8 +166,7 @@ impl Booking {
             let outwards = detail.outwards.unwrap_or(outwards);
             let payment = detail.payment(outwards).ok_or("a detail of the batch has no amount")?;
             let meaning = self.meaning(detail, outwards.is_sign_positive());
-            let amount =
-                if meaning == Meaning::Returned { detail.came_back(payment) } else { outwards * payment.amount };
+            let amount = if meaning == Meaning::Returned { payment.amount } else { outwards * payment.amount };
             let fee = detail.fee().filter(|fee| fee.currency == payment.currency);
             if fee.is_none() && (detail.has_mixed_charges || detail.fee().is_some()) {
                 sink.warn(format!("entry {number}: charges in another currency are left out of the fee"));
@@ -195,6 +188,12 @@ impl Booking {
         }
         // Charges are booked with the payment or on their own.
         let booked = outwards * total.amount;
+        if !fees.is_zero() && paid_out.is_some_and(|paid_out| paid_out + fees == booked) {
+            // Charges that were kept out of a return never reached the account.
+            for line in lines.iter_mut().filter(|line| line.meaning == Meaning::Returned) {
+                line.amount -= line.fee.unwrap_or_default();
+            }
+        }
         if let Some(paid_out) = paid_out.filter(|paid_out| *paid_out != booked && paid_out + fees != booked) {
             let details = paid_out.abs();
             sink.warn(format!("entry {number} books {total}, but has details of {details} and charges of {fees}"));

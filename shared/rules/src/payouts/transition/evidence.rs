@@ -28,6 +28,8 @@ impl Transition<'_> {
             }
             Finding::Rejected { detail } | Finding::Refused { detail } | Finding::Unknown { detail } => {
                 self.say(format!("nothing was learnt: {detail}"));
+                // A line with a wrong fee has the money leave all the same.
+                observation.line.iter().for_each(|line| self.note_debit(line));
             }
             Finding::NotFound => self.on_not_found(),
             Finding::Cue => {

@@ -34,7 +34,7 @@ impl Transition<'_> {
             .or_else(|| is_paid_all_the_same.then(|| (ReviewReason::PaidAfterRelease, Self::PAID_AFTER_RELEASE.into())))
     }
 
-    fn note_debit(&mut self, line: &Reported) {
+    pub(super) fn note_debit(&mut self, line: &Reported) {
         let payout = &mut self.payout;
         if line.is_debited {
             payout.debited_since.get_or_insert(self.context.now);

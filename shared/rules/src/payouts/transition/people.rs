@@ -16,19 +16,22 @@ pub struct Approval {
 
 impl Transition<'_> {
     pub(super) fn cancel(&mut self, reason: &str) -> Result<()> {
-        if self.payout.awaits_approval() && self.payout.is_unapproved_adoption() {
-            // The provider's payout is someone else's again.
-            self.payout.provider_payout_id = None;
-            self.payout.submission = None;
-        }
         let is_unmade = matches!(self.payout.state, State::Created | State::Submitted);
-        if !is_unmade || self.payout.may_exist_at_provider() {
+        if self.payout.is_unapproved_adoption() {
+            self.disown();
+        } else if !is_unmade || self.payout.may_exist_at_provider() {
             return self.refuse("only a payout that the provider cannot have can be cancelled");
         }
         self.take_back(ClosedBy::NeverMade);
         self.payout.state = State::Cancelled;
         self.say(format!("cancelled: {reason}"));
         Ok(())
+    }
+
+    /// Turns an adoption down, so that the provider's payout can be adopted for another account.
+    fn disown(&mut self) {
+        self.payout.provider_payout_id = None;
+        self.payout.submission = None;
     }
 
     pub(super) fn request_review(&mut self, reason: &str) -> Result<()> {
@@ -111,7 +114,14 @@ impl Transition<'_> {
         let funds = self.payout.funds;
         let review = self.payout.review.take();
         let is_unsent = review.as_ref().is_some_and(|it| matches!(it.state_before, State::Created | State::Submitted));
+        let is_unapproved_adoption = self.payout.is_unapproved_adoption();
         match outcome {
+            Verdict::Failed if is_unapproved_adoption => {
+                self.disown();
+                self.take_back(ClosedBy::NeverMade);
+            }
+            // It goes back to waiting for its approval.
+            Verdict::Send if is_unapproved_adoption => {}
             Verdict::Succeeded if funds == Funds::Released => self.pay_after_release(available),
             Verdict::Succeeded => self.settle(ClosedBy::Operator),
             Verdict::Failed => self.take_back(ClosedBy::Operator),
