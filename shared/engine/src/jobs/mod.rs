@@ -1,7 +1,7 @@
-//! A *job* is long work on some files, done a *step* at a time by its *kind*. A job without files is one task.
+//! A *job* is long work on some files, which its *kind* *advances* a little at a time. A job without files is one task.
 //!
 //! Every change is written under the job's version. That fences a worker whose lease has run out, and gives a cancel
-//! that races a worker one outcome. A step can run twice, so it is given a stable idempotency key.
+//! that races a worker one outcome. An advance can run twice, so it is given a stable idempotency key.
 
 mod commit;
 pub mod event_data;

@@ -1,3 +1,5 @@
+//! `[payouts]` and `[sources.<name>.payouts]`.
+
 use rules::payouts::polling::Polling;
 use rules::secret_reference::Reference;
 use serde::Deserialize;

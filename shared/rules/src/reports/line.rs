@@ -1,3 +1,5 @@
+//! One row or entry of a report, in the same form whatever the file was.
+
 use jiff::Timestamp;
 use jiff::civil::Date;
 use schemars::JsonSchema;

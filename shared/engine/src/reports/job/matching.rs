@@ -1,4 +1,4 @@
-//! Finds each line's payout with batched reads, and hands the line to the transition function as evidence.
+//! Judges each line against its payout, a batch at a time, and hands it to the transition function as evidence.
 
 use std::collections::BTreeMap;
 
