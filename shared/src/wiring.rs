@@ -35,7 +35,7 @@ async fn platform_on(aws: &Aws) -> Result<Platform> {
     let secrets = Secrets::new(Arc::new(AwsSecretStore { aws: aws.clone(), ssm_prefix }), aws.host.clone());
     let config = reference_in("SETTLEHOOK_CONFIG")?;
     let mut settings = Settings::parse(secrets.get(&config, CACHED).await?.expose_secret())?;
-    settings.payouts.paused |= env("SETTLEHOOK_PAYOUTS_PAUSED").is_some_and(|value| value != "false");
+    settings.payouts.restoring |= env("SETTLEHOOK_PAYOUTS_PAUSED").is_some_and(|value| value != "false");
     Ok(Platform {
         settings: Arc::new(settings),
         host: aws.host.clone(),

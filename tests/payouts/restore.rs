@@ -16,6 +16,17 @@ async fn recover(world: &World, source: &str, since: jiff::Timestamp) -> anyhow:
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_restores_pause_refuses_a_cancel_and_an_ordinary_one_does_not() {
+    for (setting, status) in [("restoring", 409), ("paused", 200)] {
+        let world = World::with(&format!("[payouts]\n{setting} = true")).await;
+        let id = world.open_payout("stripe").await;
+        world.after(MINUTE).await;
+        assert_eq!(world.post(&format!("/v1/payouts/{id}/cancel"), json!({"reason": "r"})).await.status, status);
+        assert!(world.stripe().payouts().is_empty());
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_restore_days_later_pays_nobody_twice() {
     for source in ["stripe", "razorpay"] {
         let world = World::new().await;

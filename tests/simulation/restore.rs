@@ -9,7 +9,7 @@ use super::cast::Key;
 use super::{Sim, Workload};
 use crate::world::{DAY, MINUTE};
 
-const PAUSED: &str = "[payouts]\npaused = true\n";
+const PAUSED: &str = "[payouts]\nrestoring = true\n";
 /// How often a page of the recovery may fail before the operator leaves it for the next round.
 const TRIES: usize = 6;
 

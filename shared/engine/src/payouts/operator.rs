@@ -6,7 +6,7 @@ use rules::access::{Actor, Role};
 use rules::ids::PayoutId;
 use rules::ledger::Movement;
 use rules::payouts::Payout;
-use rules::payouts::decisions::{Action, Asker, check_seen};
+use rules::payouts::decisions::{Action, Asker, check_during_restore, check_seen};
 use rules::payouts::view::View;
 use rules::scope::Scope;
 use schemars::JsonSchema;
@@ -63,6 +63,9 @@ pub async fn act(stack: &Stack, request: Request<'_>) -> Result<Recorded<Acted>>
 
 async fn try_once(stack: &Stack, payout: &Payout, request: &Request<'_>) -> Result<Option<Recorded<Acted>>> {
     check_seen(payout, request.version)?;
+    if stack.settings.payouts.restoring {
+        check_during_restore(&request.action)?;
+    }
     let second_approval = stack.settings.payouts.second_approval;
     let asker = Asker { actor: request.actor, role: request.role, second_approval };
     let available = accounts::available(&stack.store, &payout.ledger_account()).await?;

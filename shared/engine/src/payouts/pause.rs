@@ -44,7 +44,7 @@ fn outside(stack: &Stack) -> impl Iterator<Item = Pause> {
     let paused = stack
         .settings
         .payouts
-        .paused
+        .is_paused()
         .then_some(None)
         .into_iter()
         .chain(sources.map(|source| Some(source.name.clone())));

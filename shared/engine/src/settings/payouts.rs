@@ -54,11 +54,19 @@ impl PayoutSettings {
 pub struct PayoutControls {
     /// A pause that a restore of the table cannot undo.
     pub paused: bool,
+    /// The same pause, for a table that may have forgotten what was sent.
+    pub restoring: bool,
     pub second_approval: bool,
+}
+
+impl PayoutControls {
+    pub fn is_paused(&self) -> bool {
+        self.paused || self.restoring
+    }
 }
 
 impl Default for PayoutControls {
     fn default() -> Self {
-        Self { paused: false, second_approval: true }
+        Self { paused: false, restoring: false, second_approval: true }
     }
 }

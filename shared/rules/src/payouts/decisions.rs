@@ -110,6 +110,15 @@ pub fn check_seen(payout: &Payout, seen: Option<u64>) -> Result<()> {
     }
 }
 
+/// Until a restored table has been recovered, a payout that it holds as unsent may have been paid.
+pub fn check_during_restore(action: &Action) -> Result<()> {
+    if matches!(action, Action::Cancel { .. }) {
+        let message = "payouts are paused for a restore, and this one may have been sent; cancel it afterwards";
+        return Err(Code::InvalidState.because(message));
+    }
+    Ok(())
+}
+
 fn check_fee(payout: &Payout, resolution: &Resolution) -> Result<()> {
     match resolution.fee {
         Some(_) if resolution.outcome != Verdict::Succeeded => {
