@@ -102,7 +102,9 @@ impl World {
     }
 
     pub async fn seeded(settings: &str, seed: u64) -> Self {
-        // The SDK draws its retry jitter from this thread's generator.
+        // The SDK draws its retry jitter from this thread's generator. It also draws its spans' ids from there until
+        // the process has used a subscriber, which would make a seed differ when it is the first to run.
+        Logger::new(Arc::new(Lines::default())).emit(memory::START, "start", json!({}));
         fastrand::seed(seed);
         let clock = VirtualClock { began: tokio::time::Instant::now(), skew: SignedDuration::ZERO };
         let table = Table::prepare(Database::memory_with_clock(Arc::new(clock)).unwrap()).unwrap();
