@@ -150,18 +150,17 @@ impl Reports {
         }
     }
 
-    /// The bank's last statements: every first payment and then, once people have dealt with those, every second.
+    /// The bank's last statements: every first payment, one client's in two files, and then, once people have dealt
+    /// with those, every second.
     async fn finish(&mut self, sim: &Sim) {
-        let has_operators = sim.story.borrow().has_operators;
         if self.stage == Stage::Open && sim.clients.iter().all(|client| client.provider.is_idle()) {
             self.stage = Stage::FirstsSent;
-            for which in 0..sim.clients.len() {
+            for which in [0, 0, 1] {
                 self.send_statement(sim, which, true, false).await;
             }
-            if has_operators {
-                return;
-            }
+            return;
         }
+        let has_operators = sim.story.borrow().has_operators;
         let are_people_busy = has_operators && sim.stored().payouts.iter().any(|payout| payout.review.is_some());
         if self.stage == Stage::FirstsSent && !are_people_busy {
             self.stage = Stage::SecondsSent;
